@@ -1,0 +1,162 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// SQL is a query, with the way back from its text to the lines of its file.
+type SQL struct {
+	// Text has the environment variables filled in.
+	Text string
+
+	written       string // the query before that
+	substitutions []substitution
+	start         Position
+	source        []string // the file's lines from the start of the query on
+}
+
+// At returns the place of a byte of Text, or the query's start if offset is
+// negative.
+func (s *SQL) At(offset int) Position {
+	for _, sub := range s.substitutions {
+		if offset <= sub.start {
+			break
+		}
+		offset = max(sub.start, offset-len(sub.value)+sub.end-sub.start)
+	}
+	return s.locate(offset)
+}
+
+// locate finds the line of a byte of the written query. YAML folds and indents
+// white space but keeps everything else, so it counts the other characters.
+func (s *SQL) locate(offset int) Position {
+	end := len(strings.TrimRightFunc(s.written, unicode.IsSpace)) - 1
+	before := visible(s.written[:max(0, min(offset, end))])
+	at := s.start
+	for i, line := range s.source {
+		if before -= visible(line); before < 0 {
+			at.Line += i
+			break
+		}
+	}
+	return at
+}
+
+// visible counts the bytes that no YAML style of quoting adds or removes.
+func visible(text string) int {
+	n := 0
+	for i := range len(text) {
+		if !strings.ContainsRune(" \t\n'\"\\", rune(text[i])) {
+			n++
+		}
+	}
+	return n
+}
+
+func (d *decoder) inlineSQL(n node) SQL {
+	if !d.is(n, yaml.ScalarNode, "a query") {
+		return SQL{}
+	}
+	s := SQL{written: n.Value, start: n.at(), source: n.file.lines[n.Line-1:]}
+	if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		s.start.Line++
+		s.source = s.source[1:]
+		if n.Style&yaml.LiteralStyle != 0 {
+			return d.expandSQL(s)
+		}
+	}
+	d.refuseFoldedComment(s)
+	if n.Style&yaml.FoldedStyle == 0 && n.Column > 1 {
+		s.source = queryLines(s.source, n)
+	}
+	return d.expandSQL(s)
+}
+
+// queryLines cuts the key off the first line, and keeps the lines that the
+// value can span.
+func queryLines(lines []string, n node) []string {
+	first := []rune(lines[0])
+	kept := []string{string(first[min(n.Column-1, len(first)):])}
+	for left := visible(n.Value) - visible(kept[0]); left > 0 && len(kept) < len(lines); {
+		left -= visible(lines[len(kept)])
+		kept = append(kept, lines[len(kept)])
+	}
+	return kept
+}
+
+// refuseFoldedComment catches a silent change of meaning: where YAML joins
+// lines, a -- comment swallows the lines after it.
+func (d *decoder) refuseFoldedComment(s SQL) {
+	for _, span := range sqlQuotesAndComments.FindAllStringIndex(s.written, -1) {
+		if !strings.HasPrefix(s.written[span[0]:], "--") {
+			continue
+		}
+		comment := s.written[span[0]:span[1]]
+		for i, line := range s.source[:min(len(s.source), len(s.written))] {
+			_, tail, found := strings.Cut(line, "--")
+			if swallowed, ok := strings.CutPrefix(comment, "--"+strings.TrimRight(tail, " \t")+" "); found && ok && visible(swallowed) > 0 {
+				d.fail(Position{s.start.File, s.start.Line + i}.
+					Errorf("YAML joins these lines, so the -- comment hides the SQL after it").
+					WithFix("start the query with sql: |"))
+				return
+			}
+		}
+	}
+}
+
+func (d *decoder) fileSQL(n node) SQL {
+	path := d.path(n)
+	if path == "" {
+		return SQL{}
+	}
+	text, err := readText(path, n.at())
+	if err != nil {
+		d.fail(err)
+		return SQL{}
+	}
+	if strings.TrimSpace(text) == "" {
+		d.fail(n.at().Errorf("%s is empty", path).WithFix("write the table's query there"))
+	}
+	return d.expandSQL(SQL{written: text, start: Position{path, 1}, source: strings.Split(text, "\n")})
+}
+
+var (
+	sqlQuotesAndComments = regexp.MustCompile(`(?s)\b[eE]'(?:[^'\\]|''|\\.)*'|'(?:[^']|'')*'|"(?:[^"]|"")*"|--[^\n]*|/\*.*?\*/`)
+	wordOrNumber         = regexp.MustCompile(`^[\pL\pN_]+(\.[\pL\pN_]+)*$`)
+)
+
+// expandSQL fills in the variables so that a value cannot become SQL: within
+// quotes it is escaped, and outside them it must be a name or a number.
+func (d *decoder) expandSQL(s SQL) SQL {
+	spans := sqlQuotesAndComments.FindAllStringIndex(s.written, -1)
+	for _, sub := range d.substitutions(s.written, s.locate) {
+		for len(spans) > 0 && spans[0][1] <= sub.start {
+			spans = spans[1:]
+		}
+		var within byte
+		if len(spans) > 0 && spans[0][0] <= sub.start {
+			within = s.written[spans[0][0]]
+		}
+		switch within {
+		case '\'', '"':
+			sub.value = strings.ReplaceAll(sub.value, string(within), string(within)+string(within))
+		case 'e', 'E':
+			sub.value = strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(sub.value)
+		case '-', '/':
+			continue
+		default:
+			if sub.value != "" && !wordOrNumber.MatchString(sub.value) {
+				written := s.written[sub.start:sub.end]
+				d.fail(s.locate(sub.start).Errorf("%s is outside quotes, and its value is not a name or a number", written).
+					WithFix("write '%s', with a cast if it is not text", written))
+			}
+		}
+		s.substitutions = append(s.substitutions, sub)
+	}
+	s.Text = substitute(s.written, s.substitutions)
+	return s
+}

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The values of refresh_mode.
+const (
+	ModeAuto        = "auto"
+	ModeIncremental = "incremental"
+	ModeFull        = "full"
+)
+
+// Table defines a dynamic table.
+type Table struct {
+	Name        Name
+	SQL         SQL
+	RefreshMode string
+	// PartitionBy holds columns and transforms of them, such as month(day).
+	PartitionBy       []string
+	ClusterBy         []string
+	Properties        map[string]string
+	FailOnHistoryLost bool
+	At                Position
+
+	keys map[string]Position
+}
+
+// KeyAt returns the place of one of the table's keys, or else of the table.
+func (t *Table) KeyAt(key string) Position {
+	if at, ok := t.keys[key]; ok {
+		return at
+	}
+	return t.At
+}
+
+// Source names an Iceberg table outside the catalog.
+type Source struct {
+	Name Name
+	// Location is the table's folder or one of its metadata files.
+	Location string
+	At       Position
+}
+
+func (d *decoder) table(n node) {
+	if !d.is(n, yaml.MappingNode, "a mapping with name and sql") {
+		return
+	}
+	t := &Table{RefreshMode: ModeAuto, At: n.at()}
+	t.keys = d.fields(n, "a table", fields{
+		"name":            func(n node) { t.Name = d.define(n) },
+		"sql":             func(n node) { t.SQL = d.inlineSQL(n) },
+		"sql_file":        func(n node) { t.SQL = d.fileSQL(n) },
+		"refresh_mode":    func(n node) { t.RefreshMode = d.choice(n, ModeAuto, ModeIncremental, ModeFull) },
+		"partition_by":    func(n node) { t.PartitionBy = d.terms(n) },
+		"cluster_by":      func(n node) { t.ClusterBy = d.terms(n) },
+		"properties":      func(n node) { t.Properties = d.properties(n) },
+		"on_history_lost": func(n node) { t.FailOnHistoryLost = d.choice(n, "rebuild", "fail") == "fail" },
+		"target_lag":      nil,
+		"schedule":        nil,
+		"frozen_where":    nil,
+		"expect":          nil,
+	})
+	d.require(n, t.keys, "table", "name")
+	_, inline := t.keys["sql"]
+	switch at, inFile := t.keys["sql_file"]; {
+	case inline && inFile:
+		d.fail(at.Errorf("this table has both sql and sql_file").WithFix("keep one of them"))
+	case !inline && !inFile:
+		d.fail(t.At.Errorf("this table has no query").WithFix("add sql or sql_file"))
+	}
+	d.config.Tables = append(d.config.Tables, t)
+}
+
+func (d *decoder) source(n node) {
+	if !d.is(n, yaml.MappingNode, "a mapping with name, type and location") {
+		return
+	}
+	s := &Source{At: n.at()}
+	given := d.fields(n, "a source", fields{
+		"name":     func(n node) { s.Name = d.define(n) },
+		"location": func(n node) { s.Location = d.location(n) },
+		"type": func(n node) {
+			if kind := d.choice(n, "iceberg", "delta", "files"); kind != "iceberg" && kind != "" {
+				d.fail(n.at().Errorf("sources of type %s are not supported by this version", kind).WithFix("only iceberg is"))
+			}
+		},
+		"format": nil,
+		"key":    nil,
+	})
+	d.require(n, given, "source", "name", "type", "location")
+	d.config.Sources = append(d.config.Sources, s)
+}
+
+func (d *decoder) require(n node, given map[string]Position, what string, keys ...string) {
+	for _, key := range keys {
+		if _, ok := given[key]; !ok {
+			d.fail(n.at().Errorf("this %s has no %s", what, key).WithFix("add the key %s", key))
+		}
+	}
+}
+
+// define reads the name of a table or source, which no other may have.
+func (d *decoder) define(n node) Name {
+	text := d.text(n)
+	if text == "" {
+		return nil
+	}
+	name, err := ParseName(text)
+	if err != nil {
+		d.fail(n.at().Errorf("%q is not a table name: %v", text, err))
+		return nil
+	}
+	if first, twice := d.defined[name.Key()]; twice {
+		d.fail(n.at().Errorf("%s is already defined at %s", name, first).WithFix("rename one; letter case does not tell names apart"))
+	}
+	d.defined[name.Key()] = n.at()
+	return name
+}
+
+var quoted = regexp.MustCompile(`"[^"]*"`)
+
+// terms reads columns and transforms. YAML splits [bucket(16, id)] at its
+// comma, so pieces are joined until their parentheses match.
+func (d *decoder) terms(n node) []string {
+	var terms []string
+	open := false
+	for _, item := range d.list(n) {
+		term := d.text(item)
+		if open {
+			term = terms[len(terms)-1] + ", " + term
+			terms = terms[:len(terms)-1]
+		}
+		terms = append(terms, term)
+		bare := quoted.ReplaceAllString(term, "")
+		open = strings.Count(bare, "(") > strings.Count(bare, ")")
+	}
+	return terms
+}

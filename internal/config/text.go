@@ -1,0 +1,117 @@
+package config
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const maxFileSize = 16 << 20
+
+// readText returns a file as UTF-8 with plain line feeds, however an editor
+// saved it. A file that cannot be opened is blamed on the place that named it.
+func readText(path string, named Position) (string, *Error) {
+	data, err := readAtMost(path, maxFileSize+1)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return "", named.Errorf("cannot read %s: %v", path, err)
+	}
+	if len(data) > maxFileSize {
+		return "", Position{File: path}.Errorf("the file is larger than %d MiB", maxFileSize>>20).
+			WithFix("split it with include")
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decodeUnicode(data))
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", Position{path, i + 1}.Errorf("this line is not UTF-8 text").WithFix("save the file as UTF-8")
+		}
+	}
+	return text, nil
+}
+
+func readAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+// decodeUnicode follows a byte-order mark. Windows PowerShell writes UTF-16.
+func decodeUnicode(data []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case len(data)%2 == 0 && bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
+		order = binary.LittleEndian
+	case len(data)%2 == 0 && bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
+		order = binary.BigEndian
+	default:
+		return strings.TrimPrefix(string(data), "\uFEFF")
+	}
+	units := make([]uint16, len(data)/2-1)
+	for i := range units {
+		units[i] = order.Uint16(data[2+2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+var (
+	reference    = regexp.MustCompile(`\$?\$\{[^}\n]*\}?`)
+	variableName = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*)\}$`)
+)
+
+// substitution is one ${NAME} in a text, or an escaped $${, and what it stands for.
+type substitution struct {
+	start, end int
+	value      string
+	escape     bool
+}
+
+// substitutions finds the variables in text. locate gives the position of an
+// offset in it.
+func (d *decoder) substitutions(text string, locate func(offset int) Position) []substitution {
+	var found []substitution
+	for _, span := range reference.FindAllStringIndex(text, -1) {
+		start, end := span[0], span[1]
+		if strings.HasPrefix(text[start:], "$$") {
+			found = append(found, substitution{start: start, end: start + 1, escape: true})
+			continue
+		}
+		match := variableName.FindStringSubmatch(text[start:end])
+		if match == nil {
+			// The text is not quoted: it may be part of a password.
+			d.fail(locate(start).Errorf("${ is not followed by a variable's name and }").
+				WithFix("write ${NAME}, or $${ for the two characters themselves"))
+			continue
+		}
+		value, set := d.lookupEnv(match[1])
+		if !set {
+			d.fail(locate(start).Errorf("the environment variable %s is not set", match[1]).
+				WithFix("set it, or write $${%s} for that very text", match[1]))
+		}
+		found = append(found, substitution{start: start, end: end, value: value})
+	}
+	return found
+}
+
+// substitute builds the text. Values are not searched for further variables.
+func substitute(text string, found []substitution) string {
+	var out strings.Builder
+	done := 0
+	for _, s := range found {
+		out.WriteString(text[done:s.start])
+		out.WriteString(s.value)
+		done = s.end
+	}
+	return out.String() + text[done:]
+}

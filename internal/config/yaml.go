@@ -1,0 +1,151 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	// Limits on a file once its aliases are expanded.
+	maxValues       = 1_000_000
+	maxExpandedSize = 64 << 20
+)
+
+// file is one parsed YAML file.
+type file struct {
+	path  string
+	lines []string
+}
+
+// node is a YAML value, never an alias, with the key that it was given for.
+type node struct {
+	*yaml.Node
+	file *file
+	key  string
+}
+
+func (n node) at() Position {
+	return Position{n.file.path, min(n.Line, len(n.file.lines))}
+}
+
+func (n node) child(value *yaml.Node, key string) node {
+	if value.Kind == yaml.AliasNode {
+		value = value.Alias
+	}
+	return node{value, n.file, key}
+}
+
+func (n node) isNull() bool {
+	return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
+}
+
+// parseFile returns the root of a file's one document. That of an empty file is null.
+func parseFile(path string, named Position) (node, *Error) {
+	text, failure := readText(path, named)
+	if failure != nil {
+		return node{}, failure
+	}
+	f := &file{path: path, lines: strings.Split(text, "\n")}
+	documents, err := parseDocuments(text)
+	switch {
+	case err != nil:
+		return node{}, f.syntaxError(err)
+	case len(documents) == 0:
+		return node{&yaml.Node{Kind: yaml.ScalarNode, Line: 1}, f, "the file"}, nil
+	case len(documents) > 1:
+		return node{}, Position{path, documents[1].Line}.Errorf("a second YAML document starts here").
+			WithFix("remove the --- line, or move the rest to an included file")
+	}
+	size := expansion{open: map[*yaml.Node]bool{}, path: path}
+	return node{documents[0], f, "the file"}, size.add(documents[0])
+}
+
+func parseDocuments(text string) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	for stream := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := stream.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return roots, nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) > 0 && !(node{Node: document.Content[0]}).isNull():
+			roots = append(roots, document.Content[0])
+		}
+	}
+}
+
+var yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// syntaxError finds the line at fault. The parser names the line where the
+// enclosing block began, so look for the shortest start of the file that fails
+// in the same way.
+func (f *file) syntaxError(err error) *Error {
+	first := 0
+	if match := yamlErrorPrefix.FindStringSubmatch(err.Error()); match != nil {
+		line, _ := strconv.Atoi(match[1])
+		first = min(max(line-1, 0), len(f.lines)-1)
+	}
+	index := first + sort.Search(len(f.lines)-1-first, func(n int) bool {
+		_, again := parseDocuments(strings.Join(f.lines[:first+n+1], "\n") + "\n")
+		return again != nil && again.Error() == err.Error()
+	})
+	problem := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
+	return Position{f.path, index + 1}.Errorf("not valid YAML: %s", problem).WithFix("%s", syntaxFix(problem, f.lines[index]))
+}
+
+func syntaxFix(problem, line string) string {
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	switch {
+	case strings.Contains(indent, "\t"):
+		return "indent with spaces, not tabs"
+	case strings.Contains(problem, "anchor"):
+		return "define an anchor above its first use, or quote a value that starts with * or &"
+	case strings.Contains(problem, "expected ','") && strings.Contains(line, "${"):
+		return `inside {} and [], quote variables: "${NAME}"`
+	case strings.Contains(problem, "expected ','"), strings.Contains(problem, "end of stream"):
+		return "close the bracket or quote"
+	case strings.Contains(line, `: "`) && strings.Contains(line, `".`):
+		return `put single quotes around the whole value: '"My Shop".orders'`
+	}
+	return `check the indentation, and quote values that hold ": " (start a query with sql: |)`
+}
+
+// expansion measures a document as if its aliases were copies, and gives up at
+// the limits, so that a small file cannot take unbounded time.
+type expansion struct {
+	values, bytes int
+	open          map[*yaml.Node]bool
+	path          string
+}
+
+func (e *expansion) add(n *yaml.Node) *Error {
+	at := Position{e.path, n.Line}
+	e.values++
+	e.bytes += len(n.Value)
+	switch {
+	case e.values > maxValues || e.bytes > maxExpandedSize:
+		return at.Errorf("with its aliases expanded, the file has over %d values or %d MiB", maxValues, maxExpandedSize>>20).
+			WithFix("nest fewer aliases")
+	case n.Kind == yaml.AliasNode && e.open[n.Alias]:
+		return at.Errorf("the alias *%s is inside its own anchor", n.Value)
+	case n.Kind == yaml.AliasNode:
+		return e.add(n.Alias)
+	case n.Style&yaml.TaggedStyle != 0 && n.ShortTag() != "!!str":
+		return at.Errorf("the YAML tag %s is not supported", n.ShortTag()).WithFix("remove it, or quote the value")
+	}
+	e.open[n] = true
+	defer delete(e.open, n)
+	for _, child := range n.Content {
+		if err := e.add(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
