@@ -1,0 +1,57 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"path"
+	"time"
+
+	icebergio "github.com/apache/iceberg-go/io"
+)
+
+// IcebergIO adapts a Store to iceberg-go. Open fetches the whole object in one request, which suits
+// manifests; data files are better read with NewFile.
+func IcebergIO(ctx context.Context, s Store) icebergio.WriteFileIO { return icebergIO{ctx, s} }
+
+type icebergIO struct {
+	ctx   context.Context
+	store Store
+}
+
+func (i icebergIO) Open(location string) (icebergio.File, error) {
+	data, err := i.store.Read(i.ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return fetchedFile{bytes.NewReader(data), path.Base(location)}, nil
+}
+
+func (i icebergIO) Remove(location string) error { return i.store.Delete(i.ctx, location) }
+
+func (i icebergIO) WriteFile(location string, data []byte) error {
+	return Put(i.ctx, i.store, location, data)
+}
+
+func (i icebergIO) Create(location string) (icebergio.FileWriter, error) {
+	return icebergWriter{NewWriter(i.ctx, i.store, location)}, nil
+}
+
+type icebergWriter struct{ *Writer }
+
+func (w icebergWriter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(w.Writer, r) }
+
+// fetchedFile is an object in memory, and its own fs.FileInfo.
+type fetchedFile struct {
+	*bytes.Reader
+	name string
+}
+
+func (f fetchedFile) Stat() (fs.FileInfo, error) { return f, nil }
+func (f fetchedFile) Name() string               { return f.name }
+func (fetchedFile) Close() error                 { return nil }
+func (fetchedFile) Mode() fs.FileMode            { return 0o444 }
+func (fetchedFile) ModTime() time.Time           { return time.Time{} }
+func (fetchedFile) IsDir() bool                  { return false }
+func (fetchedFile) Sys() any                     { return nil }

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"gocloud.dev/blob/s3blob"
+)
+
+func openS3(ctx context.Context, name string, properties map[string]string) (*bucket, error) {
+	transport, err := NewTransport(properties, "s3")
+	if err != nil {
+		return nil, err
+	}
+	client, err := newS3Client(ctx, properties, transport)
+	if err != nil {
+		return nil, err
+	}
+	blobs, err := s3blob.OpenBucket(ctx, client, name, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &bucket{
+		blobs:     blobs,
+		transport: transport,
+		explain:   explainS3,
+		// gocloud's own Delete spends a second request on checking that the object exists.
+		remove: func(ctx context.Context, key string) error {
+			_, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &name, Key: &key})
+			return err
+		},
+		// gocloud's uploader ignores the client's choice of checksums, so it is replaced.
+		beforeWrite: func(as func(any) bool) error {
+			var uploader *transfermanager.Client
+			if as(&uploader) {
+				*uploader = *transfermanager.New(client, func(o *transfermanager.Options) {
+					o.RequestChecksumCalculation = client.Options().RequestChecksumCalculation
+				})
+			}
+			return nil
+		},
+	}, nil
+}
+
+func newS3Client(ctx context.Context, properties map[string]string, transport *http.Transport) (*s3.Client, error) {
+	endpoint, endpointErr := Endpoint(properties, "s3.endpoint")
+	virtual, virtualErr := Flag(properties, "s3.force-virtual-addressing", false)
+	anonymous, anonymousErr := Flag(properties, "s3.anonymous", false)
+	if err := errors.Join(endpointErr, virtualErr, anonymousErr); err != nil {
+		return nil, err
+	}
+	cfg, err := AWSConfig(ctx, properties, "s3", transport)
+	if err != nil {
+		return nil, err
+	}
+	return s3.NewFromConfig(cfg, func(o *s3.Options) {
+		if anonymous {
+			o.Credentials = aws.AnonymousCredentials{}
+		}
+		if endpoint != nil {
+			o.BaseEndpoint = aws.String(endpoint.String())
+		}
+		if o.BaseEndpoint != nil {
+			// Many S3-compatible stores have no DNS name per bucket, and refuse the newer checksums.
+			o.UsePathStyle = !virtual
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		}
+	}), nil
+}
+
+func explainS3(err error) error {
+	err = ExplainAWS(err)
+	answer, ok := errors.AsType[*StatusError](err)
+	// The answer to a HEAD request has no body, and the SDK names it NotFound.
+	if ok && answer.Status == http.StatusNotFound && (answer.Code == "NoSuchKey" || answer.Code == "NotFound") {
+		return ErrNotFound
+	}
+	return err
+}
