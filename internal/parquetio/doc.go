@@ -1,0 +1,14 @@
+// Package parquetio reads and writes the Parquet files of tables and of state.
+//
+// Reading fetches as little as it can. A [Reader] keeps footers for the run. A
+// [Scan] drops row groups by position, statistics and bloom filters, fetches the
+// filter's columns, and fetches the others only where a row passed. Nearby
+// ranges share a request. A [Stream] overlaps requests and decodes on every
+// core, within a fixed budget of fetched bytes.
+//
+// Files never change once written, which is what makes the cache safe. A file
+// that cannot be decoded gives [ErrCorrupt], never a panic or fewer rows.
+//
+// Arrays live on the Go heap and are left to the garbage collector: releasing
+// a batch is harmless, and never required.
+package parquetio

@@ -1,0 +1,11 @@
+// Package filter compiles a [zset.Filter] into a test of statistics and a test
+// of rows.
+//
+// Both err on one side only: they may pass what holds no wanted row, and never
+// fail what holds one. So a condition that cannot be evaluated, such as keys
+// whose type does not compare with their column's, is left out, and rows are
+// matched by a 64-bit hash of their key.
+//
+// Every value is reduced to an integer or a byte string that sorts as the value
+// does. Floating-point columns are never tested, so NaN needs no care.
+package filter

@@ -1,0 +1,182 @@
+package parquetio
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/refresher/refresher/internal/parquetio/filter"
+)
+
+const (
+	batchRows = 64 << 10
+	// spanBytes is how much of a file is fetched as one piece of work.
+	spanBytes = 4 << 20
+)
+
+// Scan says what to read from a file.
+type Scan struct {
+	Columns []Column
+	// Filter drops rows. It was compiled for the names and types of Columns,
+	// which hold every column that it tests.
+	Filter *filter.Filter
+	// Only, unless it is nil, holds the positions to read, and Skip those to
+	// leave out. Both are sorted.
+	Only, Skip []int64
+	// Check, if set, sees each column chunk before it is decoded. Bloom filters
+	// are then not used, since nothing vouches for them.
+	Check func(group, leaf int, data []byte) error
+	// Examined, if set, counts the rows that were decoded, returned or not.
+	Examined *atomic.Int64
+}
+
+// Batch is some rows of a file, in their order.
+type Batch struct {
+	Columns   []arrow.Array
+	Rows      int
+	Positions []int64
+}
+
+// Read hands the rows that scan selects to use, in their order.
+func (f *File) Read(ctx context.Context, scan Scan, use func(Batch) error) error {
+	return newSink(nil, true).Read(ctx, f, scan, use)
+}
+
+// Read hands the rows that scan selects to use. Unless the stream is ordered, it
+// calls use from several goroutines.
+func (s *Sink) Read(ctx context.Context, f *File, scan Scan, use func(Batch) error) error {
+	err := guard(func() error {
+		plan, err := planRead(f, scan)
+		if err != nil {
+			return err
+		}
+		spans := plan.spans()
+		return s.Each(ctx, len(spans), func(ctx context.Context, i int) error {
+			return guard(func() error { return s.readSpan(ctx, plan, spans[i], use) })
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", f.location, err)
+	}
+	return nil
+}
+
+// readPlan is a Scan bound to a file.
+type readPlan struct {
+	Scan
+	file *File
+	// keys indexes the Columns that the filter tests, and rest the others.
+	keys, rest []int
+}
+
+func planRead(f *File, scan Scan) (*readPlan, error) {
+	p := &readPlan{Scan: scan, file: f}
+	for _, name := range scan.Filter.Columns() {
+		i := p.columnIndex(name)
+		if i < 0 {
+			return nil, fmt.Errorf("the filter tests column %q, which is not read", name)
+		}
+		p.keys = append(p.keys, i)
+	}
+	for i := range scan.Columns {
+		if !slices.Contains(p.keys, i) {
+			p.rest = append(p.rest, i)
+		}
+	}
+	return p, nil
+}
+
+func (p *readPlan) columnIndex(name string) int {
+	return slices.IndexFunc(p.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// spans splits the row groups that may hold wanted rows into pieces of work.
+func (p *readPlan) spans() [][]int {
+	var spans [][]int
+	size := int64(spanBytes)
+	for group := range p.file.meta.RowGroups {
+		if !p.mayHold(group) {
+			continue
+		}
+		if size >= spanBytes {
+			spans, size = append(spans, nil), 0
+		}
+		spans[len(spans)-1] = append(spans[len(spans)-1], group)
+		size += p.size([]int{group}, p.keys) + p.size([]int{group}, p.rest)
+	}
+	return spans
+}
+
+func (p *readPlan) mayHold(group int) bool {
+	start, end := p.file.starts[group], p.file.starts[group+1]
+	if int64(len(positionsIn(p.Skip, start, end))) == end-start || (p.Only != nil && len(positionsIn(p.Only, start, end)) == 0) {
+		return false
+	}
+	return p.Filter.MayMatch(func(name string) filter.Stats {
+		return p.file.stats(group, p.Columns[p.columnIndex(name)])
+	})
+}
+
+// chunks yields the row group and leaf of each chunk that holds the columns.
+func (p *readPlan) chunks(groups, columns []int) func(func(group, leaf int) bool) {
+	return func(yield func(group, leaf int) bool) {
+		for _, group := range groups {
+			for _, c := range columns {
+				if p.Columns[c].Index == Absent {
+					continue
+				}
+				for _, leaf := range p.file.leaves[p.Columns[c].Index] {
+					if !yield(group, leaf) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (p *readPlan) size(groups, columns []int) (bytes int64) {
+	for group, leaf := range p.chunks(groups, columns) {
+		r := p.file.chunkRange(group, leaf)
+		bytes += r.end - r.start
+	}
+	return bytes
+}
+
+// positionsIn returns the part of a sorted list that lies in [start, end).
+func positionsIn(sorted []int64, start, end int64) []int64 {
+	from, _ := slices.BinarySearch(sorted, start)
+	to, _ := slices.BinarySearch(sorted, end)
+	return sorted[from:to]
+}
+
+// candidates returns which of the n rows from start on Only and Skip leave.
+func (p *readPlan) candidates(start int64, n int) []int32 {
+	var rows []int32
+	if p.Only == nil {
+		rows = make([]int32, n)
+		for i := range rows {
+			rows[i] = int32(i)
+		}
+	}
+	for _, position := range positionsIn(p.Only, start, start+int64(n)) {
+		rows = append(rows, int32(position-start))
+	}
+	skip := positionsIn(p.Skip, start, start+int64(n))
+	if len(skip) == 0 {
+		return rows
+	}
+	kept := rows[:0]
+	for _, row := range rows {
+		for len(skip) > 0 && skip[0] < start+int64(row) {
+			skip = skip[1:]
+		}
+		if len(skip) == 0 || skip[0] != start+int64(row) {
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}

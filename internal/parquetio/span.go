@@ -1,0 +1,227 @@
+package parquetio
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+)
+
+// cheapBytes is so little that fetching it in vain beats a second request.
+const cheapBytes = 16 << 10
+
+// spanReader reads a few row groups: first the filter's columns, then the other
+// columns of the row groups in which a row passed.
+type spanReader struct {
+	*readPlan
+	held    *sparseFile
+	decoder *pqarrow.FileReader
+}
+
+// selection is the rows of one batch that passed the filter.
+type selection struct {
+	rows    []int32
+	columns []arrow.Array // the filter's columns are set, and hold those rows only
+}
+
+func (s *Sink) readSpan(ctx context.Context, plan *readPlan, groups []int, use func(Batch) error) error {
+	weight := min(max(plan.size(groups, plan.keys)+plan.size(groups, plan.rest), 1), streamBytes)
+	if err := s.bytes.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	defer s.bytes.Release(weight)
+	r, err := newSpanReader(plan)
+	if err != nil {
+		return err
+	}
+	selected := map[int][]selection{}
+	if len(plan.keys) > 0 {
+		if groups, err = r.fetchKeys(ctx, groups); err != nil {
+			return err
+		}
+		if err := s.onCore(ctx, groups, func(group int) (err error) {
+			selected[group], err = r.selectRows(ctx, group)
+			return err
+		}); err != nil {
+			return err
+		}
+		groups = slices.DeleteFunc(groups, func(group int) bool { return len(selected[group]) == 0 })
+	}
+	if err := r.fetch(ctx, groups, plan.rest, nil); err != nil {
+		return err
+	}
+	return s.onCore(ctx, groups, func(group int) error { return r.readGroup(ctx, group, selected[group], use) })
+}
+
+func newSpanReader(plan *readPlan) (*spanReader, error) {
+	f := plan.file
+	r := &spanReader{readPlan: plan, held: &sparseFile{file: f, extents: []extent{f.tail}}}
+	pages, err := file.NewParquetReader(io.NewSectionReader(r.held, 0, f.meta.GetSourceFileSize()), file.WithMetadata(f.meta))
+	if err == nil {
+		r.decoder, err = pqarrow.NewFileReader(pages, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+	}
+	if err != nil {
+		return nil, corrupt(err)
+	}
+	return r, nil
+}
+
+// fetchKeys fetches the filter's columns in the row groups that bloom filters
+// do not rule out, and returns those.
+func (r *spanReader) fetchKeys(ctx context.Context, groups []int) ([]int, error) {
+	groups, err := r.askBloomFilters(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	var along []int
+	if r.size(groups, r.rest) <= max(cheapBytes, r.size(groups, r.keys)/4) {
+		along = r.rest
+	}
+	return groups, r.fetch(ctx, groups, r.keys, along)
+}
+
+func (r *spanReader) askBloomFilters(ctx context.Context, groups []int) ([]int, error) {
+	if r.Check != nil {
+		return groups, nil
+	}
+	var keys []Column
+	for _, c := range r.keys {
+		keys = append(keys, r.Columns[c])
+	}
+	var probes []probe
+	var ranges []byteRange
+	for _, group := range groups {
+		for _, p := range r.file.probes(group, keys, r.Filter) {
+			probes, ranges = append(probes, p), append(ranges, p.at)
+		}
+	}
+	if err := r.held.fetch(ctx, ranges); err != nil {
+		return nil, err
+	}
+	for _, p := range probes {
+		if !p.mayHold(r.decoder.ParquetReader()) {
+			groups = slices.DeleteFunc(groups, func(group int) bool { return group == p.group })
+		}
+	}
+	return groups, nil
+}
+
+// fetch brings in and checks columns, and brings in along with the same requests.
+func (r *spanReader) fetch(ctx context.Context, groups, columns, along []int) error {
+	var ranges []byteRange
+	for group, leaf := range r.chunks(groups, slices.Concat(columns, along)) {
+		ranges = append(ranges, r.file.paddedRange(group, leaf))
+	}
+	if err := r.held.fetch(ctx, ranges); err != nil || r.Check == nil {
+		return err
+	}
+	for group, leaf := range r.chunks(groups, columns) {
+		if err := r.Check(group, leaf, r.held.bytes(r.file.chunkRange(group, leaf))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// batches returns the first position and the length of each batch of a row
+// group, up to the last that holds a wanted position.
+func (r *spanReader) batches(group int) (starts []int64, lengths []int) {
+	start, end := r.file.starts[group], r.file.starts[group+1]
+	if only := positionsIn(r.Only, start, end); len(only) > 0 {
+		end = only[len(only)-1] + 1
+	}
+	for ; start < end; start += batchRows {
+		starts, lengths = append(starts, start), append(lengths, int(min(batchRows, end-start)))
+	}
+	return starts, lengths
+}
+
+// selectRows runs the filter over a row group. The result has an element for
+// each batch up to the last in which a row passed.
+func (r *spanReader) selectRows(ctx context.Context, group int) ([]selection, error) {
+	decoders, err := r.columnDecoders(ctx, group, r.keys)
+	if err != nil {
+		return nil, err
+	}
+	starts, lengths := r.batches(group)
+	selected := make([]selection, len(starts))
+	last := -1
+	for b, n := range lengths {
+		columns := make([]arrow.Array, len(r.Columns))
+		for i, c := range r.keys {
+			if columns[c], err = decoders[i].next(n, nil); err != nil {
+				return nil, err
+			}
+		}
+		r.examine(n)
+		rows := r.Filter.Select(r.candidates(starts[b], n), func(name string) arrow.Array { return columns[r.columnIndex(name)] })
+		if len(rows) == 0 {
+			continue
+		}
+		for _, c := range r.keys {
+			columns[c] = Take(columns[c], rows)
+		}
+		selected[b], last = selection{slices.Clone(rows), columns}, b
+	}
+	return selected[:last+1], ctx.Err()
+}
+
+// readGroup decodes the columns that the filter does not test. selected is nil
+// if it tests none.
+func (r *spanReader) readGroup(ctx context.Context, group int, selected []selection, use func(Batch) error) error {
+	decoders, err := r.columnDecoders(ctx, group, r.rest)
+	if err != nil {
+		return err
+	}
+	starts, lengths := r.batches(group)
+	if selected != nil {
+		lengths = lengths[:len(selected)]
+	}
+	for b, n := range lengths {
+		var s selection
+		if selected != nil {
+			s, selected[b] = selected[b], selection{}
+		} else {
+			s = selection{r.candidates(starts[b], n), make([]arrow.Array, len(r.Columns))}
+			r.examine(n)
+		}
+		if b == len(lengths)-1 && len(s.rows) > 0 {
+			n = int(s.rows[len(s.rows)-1]) + 1
+		}
+		if err := r.finishBatch(decoders, starts[b], n, s, use); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *spanReader) finishBatch(decoders []columnDecoder, start int64, n int, s selection, use func(Batch) error) (err error) {
+	if len(s.rows) == 0 {
+		for _, d := range decoders {
+			if _, err := d.decode(n); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for i, c := range r.rest {
+		if s.columns[c], err = decoders[i].next(n, s.rows); err != nil {
+			return err
+		}
+	}
+	positions := make([]int64, len(s.rows))
+	for i, row := range s.rows {
+		positions[i] = start + int64(row)
+	}
+	return use(Batch{Columns: s.columns, Rows: len(s.rows), Positions: positions})
+}
+
+func (r *spanReader) examine(rows int) {
+	if r.Examined != nil {
+		r.Examined.Add(int64(rows))
+	}
+}
