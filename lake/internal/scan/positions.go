@@ -1,0 +1,126 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go/table/dv"
+
+	"github.com/refresher/refresher/internal/parquetio"
+)
+
+// positionDeletes is the content of a position delete file or a deletion vector,
+// by the path of the data file.
+type positionDeletes map[string][]deletedRun
+
+type deletedRun struct {
+	location  string
+	positions []int64
+}
+
+// Deleted returns the sorted positions that a task's position delete files or
+// deletion vector remove from its data file.
+func (t *Table) Deleted(ctx context.Context, task Task) ([]int64, error) {
+	contents, err := inParallel(ctx, only(task.Deletes, (*File).isPosition), t.files.positionDeletes)
+	if err != nil {
+		return nil, err
+	}
+	var positions []int64
+	for _, content := range contents {
+		for _, run := range content[pathOf(task.Data.FilePath())] {
+			if sameFile(run.location, task.Data.FilePath()) {
+				positions = append(positions, run.positions...)
+			}
+		}
+	}
+	slices.Sort(positions)
+	return slices.Compact(positions), nil
+}
+
+func (f *Files) positionDeletes(ctx context.Context, file *File) (positionDeletes, error) {
+	location := f.locate(file.FilePath())
+	return f.positions.get(fmt.Sprint(location, "@", file.id().offset), func() (positionDeletes, error) {
+		if !file.isVector() {
+			return f.readPositions(ctx, file)
+		}
+		content, err := f.readVector(ctx, file, location)
+		if err != nil {
+			return nil, fmt.Errorf("reading the deletion vector in %s: %w", location, err)
+		}
+		return content, nil
+	})
+}
+
+// readVector takes one request: the manifest says where the vector lies, and the
+// vector carries its own checksum.
+func (f *Files) readVector(ctx context.Context, file *File, location string) (positionDeletes, error) {
+	if len(file.KeyMetadata()) > 0 {
+		return nil, ErrEncrypted
+	}
+	offset, size := file.ContentOffset(), file.ContentSizeInBytes()
+	if offset == nil || size == nil || *offset < 0 || *size < 0 || *size > 1<<31 || file.target() == "" {
+		return nil, errors.New("its manifest entry lacks the offset, the size or the data file")
+	}
+	blob, err := f.store.ReadRange(ctx, location, *offset, *size)
+	if err != nil {
+		return nil, err
+	}
+	bitmap, err := dv.DeserializeDV(blob, file.Count())
+	if err != nil {
+		return nil, err
+	}
+	run := deletedRun{file.target(), make([]int64, 0, bitmap.Cardinality())}
+	for position := range bitmap.Positions() {
+		run.positions = append(run.positions, int64(position))
+	}
+	return positionDeletes{pathOf(run.location): {run}}, nil
+}
+
+func (f *Files) readPositions(ctx context.Context, file *File) (positionDeletes, error) {
+	opened, err := f.open(ctx, file, true)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := opened.Columns(arrow.NewSchema([]arrow.Field{
+		{Name: "file_path", Type: arrow.BinaryTypes.String}, {Name: "pos", Type: arrow.PrimitiveTypes.Int64},
+	}, nil))
+	if err != nil {
+		return nil, err
+	}
+	content := positionDeletes{}
+	return content, opened.Read(ctx, parquetio.Scan{Columns: columns}, func(b parquetio.Batch) error {
+		locations, positions := b.Columns[0].(*array.String), b.Columns[1].(*array.Int64)
+		if locations.NullN()+positions.NullN() > 0 {
+			return errors.New("a position delete is NULL")
+		}
+		for from, to := 0, 0; from < b.Rows; from = to {
+			for to < b.Rows && locations.Value(to) == locations.Value(from) {
+				to++
+			}
+			run := deletedRun{strings.Clone(locations.Value(from)), positions.Int64Values()[from:to]}
+			content[pathOf(run.location)] = append(content[pathOf(run.location)], run)
+		}
+		return nil
+	})
+}
+
+// differing returns the positions that are in exactly one of two sorted lists.
+func differing(a, b []int64) []int64 {
+	var out []int64
+	for len(a) > 0 && len(b) > 0 {
+		switch {
+		case a[0] < b[0]:
+			out, a = append(out, a[0]), a[1:]
+		case a[0] > b[0]:
+			out, b = append(out, b[0]), b[1:]
+		default:
+			a, b = a[1:], b[1:]
+		}
+	}
+	return slices.Concat(out, a, b)
+}

@@ -1,0 +1,151 @@
+package scan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// column is a top-level field together with the Arrow type that it is read as.
+type column struct {
+	iceberg.NestedField
+	arrow arrow.DataType
+}
+
+func newColumn(field iceberg.NestedField) (column, error) {
+	if bad := unsupportedIn(field.Type); bad != nil {
+		return column{}, fmt.Errorf("column %q holds values of type %s, which cannot be read: leave the column out of the query", field.Name, bad)
+	}
+	t, err := table.TypeToArrowType(field.Type, false, false)
+	if err != nil {
+		return column{}, fmt.Errorf("column %q: %w", field.Name, err)
+	}
+	return column{field, t}, nil
+}
+
+func (c column) field() arrow.Field {
+	return arrow.Field{Name: c.Name, Type: c.arrow, Nullable: !c.Required}
+}
+
+func schemaOf(columns []column) *arrow.Schema {
+	fields := make([]arrow.Field, len(columns))
+	for i, c := range columns {
+		fields[i] = c.field()
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+func unsupportedIn(t iceberg.Type) iceberg.Type {
+	switch t := t.(type) {
+	case iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType:
+		return t
+	case iceberg.NestedType:
+		for _, field := range t.Fields() {
+			if bad := unsupportedIn(field.Type); bad != nil {
+				return bad
+			}
+		}
+	}
+	return nil
+}
+
+// ArrowSchema returns the types in which a schema's columns are read. A column
+// that cannot be read is there as binary, so that queries without it still bind.
+func ArrowSchema(schema *iceberg.Schema) (*arrow.Schema, error) {
+	columns := make([]column, schema.NumFields())
+	for i, field := range schema.Fields() {
+		if unsupportedIn(field.Type) != nil {
+			field.Type = iceberg.PrimitiveTypes.Binary
+		}
+		var err error
+		if columns[i], err = newColumn(field); err != nil {
+			return nil, err
+		}
+	}
+	return schemaOf(columns), nil
+}
+
+// column finds a top-level column by its exact name.
+func (t *Table) column(name string) (column, error) {
+	names := make([]string, len(t.fields))
+	for i, field := range t.fields {
+		if field.Name == name {
+			return newColumn(field)
+		}
+		names[i] = field.Name
+	}
+	return column{}, fmt.Errorf("the table has no column %q (it has %s)", name, strings.Join(names, ", "))
+}
+
+// Identity describes the named columns by what decides their values: field ids,
+// types and defaults. Comments and optionality are left out.
+func (t *Table) Identity(columns []string) (string, error) {
+	var out strings.Builder
+	for _, name := range columns {
+		c, err := t.column(name)
+		if err != nil {
+			return "", err
+		}
+		describe(&out, c.NestedField)
+	}
+	return out.String(), nil
+}
+
+func describe(out *strings.Builder, field iceberg.NestedField) {
+	fmt.Fprintf(out, "%d:%q ", field.ID, field.Name)
+	if nested, ok := field.Type.(iceberg.NestedType); ok {
+		out.WriteString(nested.Type() + "<")
+		for _, child := range nested.Fields() {
+			describe(out, child)
+		}
+		out.WriteString(">")
+	} else {
+		out.WriteString(field.Type.String())
+	}
+	if field.InitialDefault != nil {
+		fmt.Fprintf(out, "=%q", fmt.Sprint(field.InitialDefault))
+	}
+	out.WriteString(";")
+}
+
+// reach returns a top-level field cut down to the structs that lead to the field
+// with the given id. Deletes and partitions outlive the columns that they name,
+// so older schemas are searched too; current tells whether that was needless.
+func (t *Table) reach(id int) (field iceberg.NestedField, current, found bool) {
+	if field, found = pathTo(t.fields, id); found {
+		return field, true, true
+	}
+	for _, schema := range slices.Backward(t.metadata.Schemas()) {
+		if field, found = pathTo(schema.Fields(), id); found {
+			break
+		}
+	}
+	return field, false, found
+}
+
+func pathTo(fields []iceberg.NestedField, id int) (iceberg.NestedField, bool) {
+	for _, field := range fields {
+		if field.ID == id {
+			return field, true
+		}
+		if s, ok := field.Type.(*iceberg.StructType); ok {
+			if child, found := pathTo(s.FieldList, id); found {
+				field.Type = &iceberg.StructType{FieldList: []iceberg.NestedField{child}}
+				return field, true
+			}
+		}
+	}
+	return iceberg.NestedField{}, false
+}
+
+// leafOf follows a field that reach returned down to the field with the id.
+func leafOf(field iceberg.NestedField, id int) iceberg.NestedField {
+	for field.ID != id {
+		field = field.Type.(*iceberg.StructType).FieldList[0]
+	}
+	return field
+}

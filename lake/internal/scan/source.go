@@ -1,0 +1,133 @@
+package scan
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/refresher/refresher/internal/parquetio"
+)
+
+// Source is a Table with its change since another snapshot. It implements
+// zset.Source.
+type Source struct {
+	*Table
+	changes []fileChange
+	size    int64
+	// deletedKeys is shared by the data files that the same equality deletes reach.
+	deletedKeys cache[condition]
+}
+
+// Since reads the manifests that tell the change from another snapshot of the
+// table, earlier or not. A nil snapshot is the empty table.
+func (t *Table) Since(ctx context.Context, from *table.Snapshot) (*Source, error) {
+	parts, err := inParallel(ctx, steps(t.metadata, from, t.snapshot), t.diff)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{Table: t, changes: slices.Concat(parts...)}
+	for _, part := range parts {
+		s.size += estimate(part)
+	}
+	return s, nil
+}
+
+// estimate guesses the rows in a step's change: at least one for each file.
+func estimate(changes []fileChange) int64 {
+	var whole, deleted int64
+	counted := map[fileID]bool{}
+	for _, c := range changes {
+		if c.live != both {
+			whole += c.data.Count()
+			continue
+		}
+		for _, d := range c.changedDeletes() {
+			if counted[d.id()] {
+				continue
+			}
+			// A delete file that replaces another repeats its positions.
+			if counted[d.id()] = true; d.sides == after {
+				deleted += d.Count()
+			} else {
+				deleted -= d.Count()
+			}
+		}
+	}
+	return max(whole+max(deleted, -deleted), int64(len(changes)))
+}
+
+// ChangeSize estimates the rows in the change. It is 0 only if there are none.
+func (s *Source) ChangeSize() int64 { return s.size }
+
+// Change streams the named columns and a weight, in no order. A row that a
+// rewrite carried over comes twice, with weights that cancel.
+func (s *Source) Change(ctx context.Context, columns []string) (array.RecordReader, error) {
+	out, err := s.output(columns, true)
+	if err != nil {
+		return nil, err
+	}
+	return parquetio.Stream(ctx, out.schema, false, func(ctx context.Context, sink *parquetio.Sink) error {
+		return sink.Each(ctx, len(s.changes), func(ctx context.Context, i int) error {
+			c := s.changes[i]
+			if c.live != both {
+				return s.readLive(ctx, sink, out, Task{c.data, slices.Concat(c.before, c.after)}, condition{}, c.live)
+			}
+			return s.readRedeleted(ctx, sink, out, c)
+		})
+	}), nil
+}
+
+// readRedeleted emits the rows on which a file's old and new deletes disagree:
+// first those at differing positions, then the others with differing keys.
+func (s *Source) readRedeleted(ctx context.Context, sink *parquetio.Sink, out *output, c fileChange) error {
+	changed := c.changedDeletes()
+	wanted, keysDiffer, err := s.differingKeys(ctx, changed)
+	if err != nil {
+		return err
+	}
+	keysDiffer = keysDiffer && wanted.mayMatchFile(s.Table, c.data)
+	if !keysDiffer && !slices.ContainsFunc(changed, sidedFile.isPosition) {
+		return nil
+	}
+	deleted, err := inParallel(ctx, []Task{{c.data, c.before}, {c.data, c.after}}, s.Deleted)
+	if err != nil {
+		return err
+	}
+	p := pass{data: c.data, only: differing(deleted[0], deleted[1]), equalities: only(c.deletes(), sidedFile.isEquality)}
+	p.absent = func(position int64) sides {
+		if _, was := slices.BinarySearch(deleted[0], position); was {
+			return before
+		}
+		return after
+	}
+	if len(p.only) > 0 {
+		if err := s.read(ctx, sink, out, p); err != nil {
+			return err
+		}
+	}
+	if !keysDiffer {
+		return nil
+	}
+	p.skip = slices.Concat(deleted...)
+	slices.Sort(p.skip)
+	p.wanted, p.only, p.skip, p.absent = wanted, nil, slices.Compact(p.skip), func(int64) sides { return 0 }
+	return s.read(ctx, sink, out, p)
+}
+
+// differingKeys returns a condition that passes the rows that the equality
+// deletes among changed remove, and whether there are any such deletes.
+func (s *Source) differingKeys(ctx context.Context, changed []sidedFile) (condition, bool, error) {
+	var files []*File
+	var paths []string
+	for _, d := range only(changed, sidedFile.isEquality) {
+		files, paths = append(files, d.File), append(paths, d.FilePath())
+	}
+	if len(files) == 0 {
+		return condition{}, false, nil
+	}
+	wanted, err := s.deletedKeys.get(strings.Join(paths, "\x00"), func() (condition, error) { return s.keysOf(ctx, files) })
+	return wanted, true, err
+}

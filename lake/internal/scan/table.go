@@ -1,0 +1,176 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/parquetio"
+)
+
+// unknownSize stands in for the row count of a snapshot that records none.
+const unknownSize = 1 << 20
+
+// Table is one snapshot of a table, read under one schema. It implements
+// [zset.Table], with the columns [zset.File] and [zset.Position].
+type Table struct {
+	// MetadataLocation, if set before reading, lets defaults beyond 2^53 be read.
+	MetadataLocation string
+
+	files    *Files
+	metadata table.Metadata
+	snapshot *table.Snapshot
+	fields   []iceberg.NestedField
+
+	specs    func() map[int32]spec
+	mapping  func() iceberg.NameMapping
+	keys     cache[*equalityKey]
+	examined atomic.Int64
+}
+
+// NewTable returns a snapshot's rows; a nil snapshot has none. The schema need
+// not be one of the table's: its fields are matched by id, so those with new ids
+// read as their default or as NULL.
+func NewTable(files *Files, metadata table.Metadata, snapshot *table.Snapshot, schema *iceberg.Schema) *Table {
+	t := &Table{files: files, metadata: metadata, snapshot: snapshot, fields: schema.Fields()}
+	t.specs, t.mapping = sync.OnceValue(t.resolveSpecs), sync.OnceValue(metadata.NameMapping)
+	return t
+}
+
+// Size estimates the number of rows from the snapshot's summary.
+func (t *Table) Size() int64 {
+	if t.snapshot == nil {
+		return 0
+	}
+	if t.snapshot.Summary == nil {
+		return unknownSize
+	}
+	totals := t.snapshot.Summary.Properties
+	rows, err := strconv.ParseInt(totals["total-records"], 10, 64)
+	if err != nil {
+		return unknownSize
+	}
+	// Deletes can outlive their rows, so they are never taken to leave none.
+	deleted, _ := strconv.ParseInt(totals["total-position-deletes"], 10, 64)
+	return max(rows-deleted, min(rows, 1))
+}
+
+// RowsRead counts the rows of data files that were decoded so far.
+func (t *Table) RowsRead() int64 { return t.examined.Load() }
+
+// Rows streams the named columns of the rows that may pass where, in no order.
+func (t *Table) Rows(ctx context.Context, columns []string, where zset.Filter) (array.RecordReader, error) {
+	out, err := t.output(columns, false)
+	if err != nil {
+		return nil, err
+	}
+	wanted := newCondition(where, t.columnsIn(where))
+	tasks, err := t.plan(ctx, wanted, func(f *File) bool { return wanted.mayMatchFile(t, f) })
+	if err != nil {
+		return nil, err
+	}
+	return t.stream(ctx, out, tasks, wanted, false), nil
+}
+
+// columnsIn returns the readable columns that where names.
+func (t *Table) columnsIn(where zset.Filter) []column {
+	var names []string
+	if where.Keys != nil {
+		for _, field := range where.Keys.Schema().Fields() {
+			names = append(names, field.Name)
+		}
+	}
+	for _, r := range where.Ranges {
+		names = append(names, r.Column)
+	}
+	slices.Sort(names)
+	var columns []column
+	for _, name := range slices.Compact(names) {
+		if c, err := t.column(name); err == nil {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// Live returns every data file of the snapshot.
+func (t *Table) Live(ctx context.Context) ([]Task, error) {
+	return t.plan(ctx, condition{}, func(*File) bool { return true })
+}
+
+// Find returns the data files with the given paths, in their order.
+func (t *Table) Find(ctx context.Context, paths []string) ([]Task, error) {
+	found := make(map[string]Task, len(paths))
+	for _, path := range paths {
+		found[path] = Task{}
+	}
+	tasks, err := t.plan(ctx, condition{}, func(f *File) bool {
+		_, wanted := found[f.FilePath()]
+		return wanted
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, task := range tasks {
+		found[task.Data.FilePath()] = task
+	}
+	tasks = make([]Task, len(paths))
+	for i, path := range paths {
+		if tasks[i] = found[path]; tasks[i].Data == nil {
+			return nil, fmt.Errorf("%s is not a data file of the snapshot", path)
+		}
+	}
+	return tasks, nil
+}
+
+// Read streams the live rows of some data files, in the order of tasks and rows.
+func (t *Table) Read(ctx context.Context, tasks []Task, columns []string) (array.RecordReader, error) {
+	out, err := t.output(columns, false)
+	if err != nil {
+		return nil, err
+	}
+	return t.stream(ctx, out, tasks, condition{}, true), nil
+}
+
+func (t *Table) plan(ctx context.Context, wanted condition, keep func(*File) bool) ([]Task, error) {
+	manifests, err := t.files.Manifests(ctx, t.snapshot)
+	if err != nil {
+		return nil, err
+	}
+	data, err := t.files.allEntries(ctx, only(manifests, func(m iceberg.ManifestFile) bool {
+		return isData(m) && wanted.mayMatchManifest(t, m)
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return t.withDeletes(ctx, manifests, only(data, keep))
+}
+
+func (t *Table) stream(ctx context.Context, out *output, tasks []Task, wanted condition, ordered bool) array.RecordReader {
+	return parquetio.Stream(ctx, out.schema, ordered, func(ctx context.Context, sink *parquetio.Sink) error {
+		return sink.Each(ctx, len(tasks), func(ctx context.Context, i int) error {
+			return t.readLive(ctx, sink, out, tasks[i], wanted, after)
+		})
+	})
+}
+
+// readLive emits the live rows of a file that is on one side only.
+func (t *Table) readLive(ctx context.Context, sink *parquetio.Sink, out *output, task Task, wanted condition, side sides) error {
+	deleted, err := t.Deleted(ctx, task)
+	if err != nil {
+		return err
+	}
+	p := pass{data: task.Data, wanted: wanted, skip: deleted, absent: func(int64) sides { return both &^ side }}
+	for _, d := range only(task.Deletes, (*File).isEquality) {
+		p.equalities = append(p.equalities, sidedFile{d, side})
+	}
+	return t.read(ctx, sink, out, p)
+}
