@@ -15,6 +15,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/refresher/refresher/internal/store"
+	"github.com/refresher/refresher/lake/internal/catalog"
 )
 
 // longestMetadata bounds what a compressed metadata file may expand to.
@@ -22,7 +23,7 @@ const longestMetadata = 1 << 30
 
 // metadataName matches v7.metadata.json and 00007-<uuid>.metadata.json, which
 // may be compressed.
-var metadataName = regexp.MustCompile(`^(?:v(\d+)|(\d+)-[^/]*?)(?:\.gz)?\.metadata\.json(?:\.gz)?$`)
+var metadataName = regexp.MustCompile(`^(?:v(\d+)|(\d+)-[^/]*?)(?:\.gz|\.zstd)?\.metadata\.json(?:\.gz)?$`)
 
 // External is a table that is read without a catalog.
 type External struct {
@@ -41,13 +42,9 @@ func (f *Files) OpenExternal(ctx context.Context, location string) (*External, e
 			return nil, err
 		}
 	}
-	text, err := f.metadataText(ctx, location)
+	metadata, err := catalog.ReadMetadata(ctx, f.store, location)
 	if err != nil {
 		return nil, err
-	}
-	metadata, err := table.ParseMetadataBytes(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not Iceberg table metadata of format version 1, 2 or 3: %w", location, err)
 	}
 	root, usual := strings.CutSuffix(folderOf(location), "/metadata")
 	head := metadata.CurrentSnapshot()
@@ -66,11 +63,11 @@ func (f *Files) latestMetadata(ctx context.Context, root string) (string, error)
 		folders = append(folders, root)
 	}
 	for _, folder := range folders {
-		objects, err := f.store.List(ctx, folder)
+		objects, err := f.store.Children(ctx, folder, "")
 		if err != nil {
 			return "", fmt.Errorf("listing %s: %w", folder, err)
 		}
-		switch latest := latestVersions(objects, folder); len(latest) {
+		switch latest := latestVersions(objects); len(latest) {
 		case 0:
 		case 1:
 			return latest[0], nil
@@ -81,13 +78,12 @@ func (f *Files) latestMetadata(ctx context.Context, root string) (string, error)
 	return "", fmt.Errorf("%s holds no Iceberg metadata file: %w", folders[0], store.ErrNotFound)
 }
 
-func latestVersions(objects []store.Object, folder string) []string {
+func latestVersions(objects []store.Object) []string {
 	var latest []string
 	highest := -1
 	for _, object := range objects {
-		name := path.Base(object.Location)
-		match := metadataName.FindStringSubmatch(name)
-		if match == nil || object.Location != store.Join(folder, name) {
+		match := metadataName.FindStringSubmatch(path.Base(object.Location))
+		if match == nil || object.Folder {
 			continue
 		}
 		if version, _ := strconv.Atoi(match[1] + match[2]); version > highest {
