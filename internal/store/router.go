@@ -9,15 +9,18 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Router is the Store for every kind of location. It opens one client per bucket, on first use.
 type Router struct {
+	renew func(context.Context) (map[string]string, error) // nil unless the credentials are temporary
+
+	mu         sync.Mutex
 	properties map[string]string
 	secrets    Secrets
-
-	mu      sync.Mutex
-	buckets map[volume]*bucket
+	renewed    time.Time
+	buckets    map[volume]*bucket
 }
 
 // Open returns a Router configured with PyIceberg's property keys. It makes no request.
@@ -49,6 +52,7 @@ func (r *Router) backend(ctx context.Context, v volume) (Store, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.renewIfDue(ctx)
 	if b, ok := r.buckets[v]; ok {
 		return b, nil
 	}
@@ -74,6 +78,8 @@ func (r *Router) call(ctx context.Context, op, location string, do func(backend 
 		return do(backend, key)
 	})
 	if err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		return r.secrets.Hide(fmt.Errorf("%s %s: %w", op, location, err))
 	}
 	return nil

@@ -38,7 +38,8 @@ type Store interface {
 }
 
 // Object is an entry of a listing. Its location starts with the folder as the caller spelled it.
-type Object struct {
+// It is an alias, so that a public interface can spell it without importing this package.
+type Object = struct {
 	Location string
 	Size     int64
 	Modified time.Time
