@@ -1,0 +1,138 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/refresher/refresher/internal/store"
+)
+
+var (
+	// ErrNotFound reports that the catalog has no table of that name.
+	ErrNotFound = errors.New("no such table")
+	// ErrConflict reports that a commit was not applied, because another came first.
+	ErrConflict = errors.New("another writer changed the table first")
+	// ErrUnknownOutcome reports that a commit may have been applied. Its files must be kept.
+	ErrUnknownOutcome = errors.New("the outcome of the commit is unknown")
+	// ErrConfig reports a fault in the catalog's configuration.
+	ErrConfig = errors.New("invalid catalog configuration")
+)
+
+// Catalog is a set of named tables. It is safe for concurrent use.
+type Catalog interface {
+	// Load returns the current version of a table, or ErrNotFound.
+	Load(ctx context.Context, name Name) (*Table, error)
+	// Namespaces lists the namespaces, nested ones too.
+	Namespaces(ctx context.Context) ([][]string, error)
+	// Tables lists the tables directly in a namespace. A missing namespace has none.
+	Tables(ctx context.Context, namespace []string) ([]string, error)
+	// Stage prepares a new, empty table, which its first Commit creates. It assigns fresh field ids.
+	// If the name is taken, either Stage or that Commit returns ErrConflict.
+	Stage(ctx context.Context, name Name, definition Definition) (*Table, error)
+	// Commit applies updates to base if base is still current, and returns the new version.
+	Commit(ctx context.Context, base *Table, requirements []table.Requirement, updates []table.Update) (*Table, error)
+	// Drop removes a table from the catalog, and leaves its data files and manifests.
+	Drop(ctx context.Context, t *Table) error
+	// Close releases the catalog's connections.
+	Close() error
+}
+
+// Name is a table's exact name.
+type Name struct {
+	Namespace []string
+	Table     string
+}
+
+// String joins the parts with dots, quoting as SQL does those that hold a dot or a quote.
+func (n Name) String() string {
+	parts := n.parts()
+	for i, part := range parts {
+		if part == "" || strings.ContainsAny(part, `."`) {
+			parts[i] = `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
+		}
+	}
+	return strings.Join(parts, ".")
+}
+
+func (n Name) parts() []string { return append(slices.Clone(n.Namespace), n.Table) }
+
+func (n Name) check() error {
+	if len(n.Namespace) == 0 {
+		return errors.New("the name has no namespace: write it as namespace.table")
+	}
+	for _, part := range n.parts() {
+		if part == "" || !utf8.ValidString(part) || strings.ContainsAny(part, "\x00\x1f") {
+			return fmt.Errorf("%q cannot be part of a table's name", part)
+		}
+	}
+	return nil
+}
+
+// Table is one version of a table.
+type Table struct {
+	Name     Name
+	Metadata table.Metadata
+	// MetadataLocation is empty for a staged table.
+	MetadataLocation string
+	// Store reaches the table's files, with the credentials that the catalog vended, if any.
+	Store store.Store
+
+	// listed is this version as a warehouse catalog's listing showed it.
+	listed version
+}
+
+// Staged reports whether the table has yet to be created by a commit.
+func (t *Table) Staged() bool { return t.MetadataLocation == "" }
+
+// Definition describes a new table.
+type Definition struct {
+	Schema     *iceberg.Schema
+	Spec       *iceberg.PartitionSpec // nil: not partitioned
+	Order      table.SortOrder        // the zero value: not sorted
+	Properties iceberg.Properties     // may hold format-version
+}
+
+// Config says which catalog to open, with the keys of PyIceberg's configuration.
+type Config struct {
+	Type, Name, URI, Warehouse string
+	Properties                 map[string]string
+}
+
+// Open returns the configured catalog, whose tables' files are reached through files. It makes no
+// request, so each of its errors is an ErrConfig.
+func Open(ctx context.Context, config Config, files store.Store) (Catalog, error) {
+	secrets := append(store.SecretsIn(config.Properties), passwordsIn(config.URI)...)
+	kind, err := openKind(ctx, config, files)
+	if err != nil {
+		return nil, secrets.Hide(fmt.Errorf("%w: %w", ErrConfig, err))
+	}
+	return checked{kind, secrets}, nil
+}
+
+func openKind(ctx context.Context, config Config, files store.Store) (Catalog, error) {
+	// A REST catalog's warehouse is whatever its server says it is, often a plain name.
+	if config.Warehouse != "" && config.Type != "rest" {
+		if err := store.Check(config.Warehouse); err != nil {
+			return nil, fmt.Errorf("warehouse: %w", err)
+		}
+	}
+	switch cmp.Or(config.Type, "warehouse") {
+	case "warehouse":
+		return openWarehouse(config, files)
+	case "sql":
+		return openSQL(config, files)
+	case "rest":
+		return openREST(ctx, config, files)
+	case "glue":
+		return openGlue(ctx, config, files)
+	}
+	return nil, fmt.Errorf("unknown type %q: use warehouse, sql, rest or glue", config.Type)
+}

@@ -1,0 +1,103 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/refresher/refresher/internal/store"
+)
+
+// checked holds what every kind of catalog shares: it checks arguments, fills in defaults, sorts
+// listings, and words errors.
+type checked struct {
+	kind    Catalog
+	secrets store.Secrets
+}
+
+func (c checked) describe(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.secrets.Hide(fmt.Errorf("%s: %w", doing, err))
+}
+
+func (c checked) Load(ctx context.Context, name Name) (*Table, error) {
+	doing := "load " + name.String()
+	if err := name.check(); err != nil {
+		return nil, c.describe(doing, fmt.Errorf("%w: %w", ErrNotFound, err))
+	}
+	t, err := c.kind.Load(ctx, name)
+	return t, c.describe(doing, err)
+}
+
+func (c checked) Namespaces(ctx context.Context) ([][]string, error) {
+	namespaces, err := c.kind.Namespaces(ctx)
+	slices.SortFunc(namespaces, slices.Compare)
+	return slices.CompactFunc(namespaces, slices.Equal), c.describe("list namespaces", err)
+}
+
+func (c checked) Tables(ctx context.Context, namespace []string) ([]string, error) {
+	tables, err := c.kind.Tables(ctx, namespace)
+	slices.Sort(tables)
+	return tables, c.describe("list the tables of "+strings.Join(namespace, "."), err)
+}
+
+func (c checked) Stage(ctx context.Context, name Name, definition Definition) (*Table, error) {
+	doing := "create " + name.String()
+	if err := name.check(); err != nil {
+		return nil, c.describe(doing, err)
+	}
+	t, err := c.kind.Stage(ctx, name, definition.withDefaults())
+	return t, c.describe(doing, err)
+}
+
+// withDefaults bounds the table's metadata files, since it will get a commit every few minutes.
+func (d Definition) withDefaults() Definition {
+	properties := iceberg.Properties{
+		table.MetadataDeleteAfterCommitEnabledKey: "true",
+		table.MetadataPreviousVersionsMaxKey:      "20",
+	}
+	maps.Copy(properties, d.Properties)
+	d.Properties = properties
+	if d.Spec == nil {
+		d.Spec = iceberg.UnpartitionedSpec
+	}
+	if d.Order.IsUnsorted() {
+		d.Order = table.UnsortedSortOrder
+	}
+	return d
+}
+
+func (c checked) Commit(ctx context.Context, base *Table, requirements []table.Requirement, updates []table.Update) (*Table, error) {
+	doing := "commit to " + base.Name.String()
+	for _, requirement := range requirements {
+		if base.Staged() && requirement.GetType() == table.AssertCreate().GetType() {
+			continue
+		}
+		if err := requirement.Validate(base.Metadata); err != nil {
+			return nil, c.describe(doing, fmt.Errorf("%w: %w", ErrConflict, err))
+		}
+	}
+	t, err := c.kind.Commit(ctx, base, requirements, updates)
+	return t, c.describe(doing, err)
+}
+
+// Drop leaves alone a table that has since taken the name.
+func (c checked) Drop(ctx context.Context, t *Table) error {
+	head, err := c.kind.Load(ctx, t.Name)
+	if err == nil && head.Metadata.TableUUID() != t.Metadata.TableUUID() {
+		err = ErrConflict
+	}
+	if err == nil {
+		err = c.kind.Drop(ctx, head)
+	}
+	return c.describe("drop "+t.Name.String(), err)
+}
+
+func (c checked) Close() error { return c.describe("close the catalog", c.kind.Close()) }

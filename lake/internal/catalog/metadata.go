@@ -1,0 +1,79 @@
+package catalog
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/apache/iceberg-go/table"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/refresher/refresher/internal/store"
+)
+
+// ReadMetadata reads a table's metadata file, which may be compressed.
+func ReadMetadata(ctx context.Context, files store.Store, location string) (table.Metadata, error) {
+	data, err := files.Read(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = decompress(data); err != nil {
+		return nil, fmt.Errorf("decompress %s: %w", location, err)
+	}
+	metadata, err := table.ParseMetadataBytes(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged, or is not the metadata of an Iceberg table of format 1 to 3: %w", location, err)
+	}
+	return metadata, nil
+}
+
+func decompress(data []byte) ([]byte, error) {
+	switch {
+	case bytes.HasPrefix(data, []byte{0x1f, 0x8b}):
+		r, err := gzip.NewReader(bytes.NewReader(data))
+		if err != nil {
+			return nil, err
+		}
+		return io.ReadAll(r)
+	case bytes.HasPrefix(data, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		r, err := zstd.NewReader(nil)
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		return r.DecodeAll(data, nil)
+	}
+	return data, nil
+}
+
+func stage(name Name, d Definition, location string, files store.Store) (*Table, error) {
+	metadata, err := table.NewMetadata(d.Schema, d.Spec, d.Order, location, d.Properties)
+	if err != nil {
+		return nil, err
+	}
+	return &Table{Name: name, Metadata: metadata, Store: files}, nil
+}
+
+// apply returns the version that follows base, and its metadata file. The version is parsed back
+// from the file, so that nothing is committed that could not be loaded.
+func apply(base *Table, updates []table.Update, location string) (*Table, []byte, error) {
+	metadata, err := table.UpdateTableMetadata(base.Metadata, updates, base.MetadataLocation)
+	if err != nil {
+		return nil, nil, err
+	}
+	data, err := json.Marshal(metadata)
+	if err != nil {
+		return nil, nil, err
+	}
+	if metadata, err = table.ParseMetadataBytes(data); err != nil {
+		return nil, nil, err
+	}
+	return &Table{Name: base.Name, Metadata: metadata, MetadataLocation: location, Store: base.Store}, data, nil
+}
+
+func deletesOldMetadata(metadata table.Metadata) bool {
+	return metadata.Properties().GetBool(table.MetadataDeleteAfterCommitEnabledKey, false)
+}
