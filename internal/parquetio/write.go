@@ -1,0 +1,238 @@
+package parquetio
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/arrow/util"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+)
+
+// A lookup of one key costs one footer and one row group. Both are the same
+// size for every output of up to steadyRows rows. Beyond that they grow with
+// the fifth root of the rows written, 1.6 times for ten times the data, so that
+// large outputs get large files while a lookup stays nearly as cheap.
+const (
+	baseGroupRows  = 4096
+	baseFileGroups = 6
+	steadyRows     = 250_000
+	// footerPerChunk is about what one column of one row group adds to a footer.
+	footerPerChunk = 100
+	maxGroupBytes  = 16 << 20
+	maxFileBytes   = 64 << 20
+)
+
+// WriteOptions configure a Writer. Only Done is required.
+type WriteOptions struct {
+	// Done receives each finished file.
+	Done func(Written) error
+	// Observe sees each row group. It belongs to the file that Done gets next.
+	Observe func(arrow.RecordBatch)
+	// Codec is zstd when nil.
+	Codec *compress.Compression
+	// FileBytes ends a file once it is this large. The default is 64 MiB.
+	FileBytes int64
+	// Single writes one file in large row groups, for data that is read whole.
+	Single bool
+	// Checksums stores a checksum of each column chunk: see ChunkChecker.
+	Checksums bool
+	// Portable keeps to the encodings that every Parquet reader has.
+	Portable bool
+}
+
+// Written is a finished Parquet file.
+type Written struct {
+	Data     []byte
+	Metadata *metadata.FileMetaData
+}
+
+// Writer turns a stream of batches into Parquet files, keeping the rows' order.
+// A file is built in memory, so that storing it is one request that can be
+// repeated.
+type Writer struct {
+	schema  *arrow.Schema
+	options WriteOptions
+
+	pending      [][]arrow.Array // by column: the pieces of the next row group
+	pendingRows  int64
+	pendingBytes int64
+
+	file    *pqarrow.FileWriter
+	buffer  *bytes.Buffer
+	groups  int
+	written int64
+}
+
+// NewWriter returns a Writer of files with the given schema.
+func NewWriter(schema *arrow.Schema, options WriteOptions) *Writer {
+	if options.FileBytes <= 0 {
+		options.FileBytes = maxFileBytes
+	}
+	return &Writer{schema: schema, options: options, pending: make([][]arrow.Array, schema.NumFields())}
+}
+
+// Copy converts a batch to schema, column by column, and moves it to the Go
+// heap. The result stays valid after the original is released.
+func Copy(batch arrow.RecordBatch, schema *arrow.Schema) (arrow.RecordBatch, error) {
+	if int(batch.NumCols()) != schema.NumFields() {
+		return nil, fmt.Errorf("got %d columns, want %d", batch.NumCols(), schema.NumFields())
+	}
+	columns := make([]arrow.Array, schema.NumFields())
+	for i, column := range batch.Columns() {
+		field := schema.Field(i)
+		copied, err := array.Concatenate([]arrow.Array{column}, memory.DefaultAllocator)
+		if err == nil {
+			columns[i], err = Convert(copied, field.Type)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", field.Name, err)
+		}
+	}
+	return array.NewRecordBatch(schema, columns, batch.NumRows()), nil
+}
+
+// Gather returns the given rows of a batch, in the given order.
+func Gather(batch arrow.RecordBatch, rows []int32) arrow.RecordBatch {
+	if int64(len(rows)) == batch.NumRows() && slices.IsSorted(rows) {
+		return batch
+	}
+	columns := make([]arrow.Array, batch.NumCols())
+	for i, column := range batch.Columns() {
+		columns[i] = array.MakeFromData(gather(column.Data(), rows))
+	}
+	return array.NewRecordBatch(batch.Schema(), columns, int64(len(rows)))
+}
+
+// Write adds rows. The batch must have the Writer's types and be on the Go
+// heap, as the result of Copy is.
+func (w *Writer) Write(batch arrow.RecordBatch) error {
+	size, rows := util.TotalRecordSize(batch), batch.NumRows()
+	for from := int64(0); from < rows; {
+		to := min(rows, from+w.groupRows()-w.pendingRows)
+		for i, column := range batch.Columns() {
+			w.pending[i] = append(w.pending[i], array.NewSlice(column, from, to))
+		}
+		w.pendingRows += to - from
+		w.pendingBytes += size * (to - from) / rows
+		from = to
+		if w.pendingRows < w.groupRows() && w.pendingBytes < maxGroupBytes {
+			continue
+		}
+		if err := w.writeGroup(); err != nil {
+			return err
+		}
+		if w.fileIsFull() {
+			if err := w.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Buffered estimates the memory that Flush would free.
+func (w *Writer) Buffered() int64 {
+	if w.file == nil {
+		return w.pendingBytes
+	}
+	return w.pendingBytes + int64(w.buffer.Cap())
+}
+
+// Flush finishes the current file, if it has rows. Later rows start another.
+func (w *Writer) Flush() error {
+	if err := w.writeGroup(); err != nil || w.file == nil {
+		return err
+	}
+	file, buffer := w.file, w.buffer
+	w.file, w.buffer, w.groups = nil, nil, 0
+	if w.options.Checksums {
+		if err := appendChecksums(file, buffer.Bytes()); err != nil {
+			return err
+		}
+	}
+	if err := file.Close(); err != nil {
+		return fmt.Errorf("finish Parquet file: %w", err)
+	}
+	footer, err := file.FileMetadata()
+	if err != nil {
+		return fmt.Errorf("finish Parquet file: %w", err)
+	}
+	return w.options.Done(Written{Data: buffer.Bytes(), Metadata: footer})
+}
+
+func (w *Writer) growth() float64 {
+	return math.Pow(max(1, float64(w.written)/steadyRows), 0.2)
+}
+
+func (w *Writer) groupRows() int64 {
+	if w.options.Single {
+		return 1 << 20
+	}
+	return int64(baseGroupRows * w.growth())
+}
+
+// fileIsFull ends a file before its footer costs more than half a row group.
+func (w *Writer) fileIsFull() bool {
+	if w.options.Single {
+		return false
+	}
+	size := int64(w.buffer.Len())
+	footer := int64(w.groups * w.schema.NumFields() * footerPerChunk)
+	enoughGroups := float64(w.groups) >= baseFileGroups*w.growth()
+	return size >= w.options.FileBytes || enoughGroups && 2*footer > size/int64(w.groups)
+}
+
+func (w *Writer) writeGroup() error {
+	if w.pendingRows == 0 {
+		return nil
+	}
+	group, err := w.takePending()
+	if err != nil {
+		return err
+	}
+	if w.file == nil {
+		if err := w.startFile(group); err != nil {
+			return fmt.Errorf("start Parquet file: %w", err)
+		}
+	}
+	if w.options.Observe != nil {
+		w.options.Observe(group)
+	}
+	if err := w.file.Write(group); err != nil {
+		return fmt.Errorf("write Parquet row group: %w", err)
+	}
+	w.groups++
+	w.written += group.NumRows()
+	return nil
+}
+
+func (w *Writer) takePending() (arrow.RecordBatch, error) {
+	columns := make([]arrow.Array, len(w.pending))
+	for i, pieces := range w.pending {
+		column, err := array.Concatenate(pieces, memory.DefaultAllocator)
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", w.schema.Field(i).Name, err)
+		}
+		columns[i], w.pending[i] = column, nil
+	}
+	group := array.NewRecordBatch(w.schema, columns, w.pendingRows)
+	w.pendingRows, w.pendingBytes = 0, 0
+	return group, nil
+}
+
+func (w *Writer) startFile(sample arrow.RecordBatch) error {
+	properties, err := chooseProperties(sample, w.options)
+	if err != nil {
+		return err
+	}
+	w.buffer = new(bytes.Buffer)
+	w.file, err = pqarrow.NewFileWriter(w.schema, w.buffer, properties, pqarrow.DefaultWriterProps())
+	return err
+}
