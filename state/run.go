@@ -1,0 +1,177 @@
+package state
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/parquetio"
+	"github.com/refresher/refresher/internal/parquetio/filter"
+)
+
+// maxKeyBound keeps long keys out of the manifest, which every refresh reads whole.
+const maxKeyBound = 256
+
+// writeRun stores rows as a run, and returns once its files can be read.
+func (a *Attempt) writeRun(ctx context.Context, keys int, rows array.RecordReader) (run, error) {
+	stored, err := storageSchema(rows.Schema())
+	if err != nil {
+		return run{}, err
+	}
+	if keys < 0 || keys >= stored.NumFields() {
+		return run{}, fmt.Errorf("%d key columns and a weight do not fit in %d columns", keys, stored.NumFields())
+	}
+	written := run{Through: a.sequence, Prefix: fmt.Sprintf("%s-%d", a.prefix, a.runs.Add(1))}
+	var ranges []filter.Stats
+	writer := parquetio.NewWriter(stored, parquetio.WriteOptions{
+		Checksums: true,
+		Observe:   func(group arrow.RecordBatch) { ranges = widen(ranges, group.Columns()[:keys]) },
+		Done: func(file parquetio.Written) error {
+			location := written.location(len(written.Files))
+			written.Files = append(written.Files, runFile{
+				Rows: file.Metadata.NumRows, Size: int64(len(file.Data)), Seal: file.Seal(), Keys: withoutLongBounds(ranges),
+			})
+			ranges = nil
+			return a.uploads.Put(ctx, location, file.Data)
+		},
+	})
+	for rows.Next() {
+		batch, err := parquetio.Copy(rows.RecordBatch(), rows.Schema())
+		if err == nil {
+			err = writer.Write(array.NewRecordBatch(stored, relabelAll(batch.Columns(), stored), batch.NumRows()))
+		}
+		if err != nil {
+			return run{}, err
+		}
+	}
+	if err := rows.Err(); err != nil {
+		return run{}, err
+	}
+	if err := writer.Flush(); err != nil {
+		return run{}, err
+	}
+	return written, a.uploads.Wait()
+}
+
+func widen(ranges []filter.Stats, columns []arrow.Array) []filter.Stats {
+	widened := make([]filter.Stats, len(columns))
+	for i, column := range columns {
+		widened[i] = filter.Measure(column)
+		if ranges != nil {
+			widened[i] = widened[i].Union(ranges[i])
+		}
+	}
+	return widened
+}
+
+func withoutLongBounds(ranges []filter.Stats) []filter.Stats {
+	long := func(bound *filter.Value) bool { return bound != nil && len(bound.Bytes) > maxKeyBound }
+	for i, stats := range ranges {
+		if long(stats.Min) || long(stats.Max) {
+			ranges[i].Min, ranges[i].Max = nil, nil
+		}
+	}
+	return ranges
+}
+
+type locatedFile struct {
+	location string
+	runFile
+}
+
+// read streams the rows that may pass where, or returns nil if there are no runs.
+func (a *Attempt) read(ctx context.Context, from arrangement, where zset.Filter) (array.RecordReader, error) {
+	if len(from.Runs) == 0 {
+		return nil, nil
+	}
+	schema, err := decodeSchema(from.Schema)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := storageSchema(schema)
+	if err != nil {
+		return nil, err
+	}
+	wanted := compile(where, schema, stored)
+	files := from.filesFor(wanted, stored)
+	return parquetio.Stream(ctx, schema, false, func(ctx context.Context, sink *parquetio.Sink) error {
+		return sink.Each(ctx, len(files), func(ctx context.Context, i int) error {
+			return blame(files[i].location, a.readFile(ctx, sink, files[i], stored, wanted, func(batch parquetio.Batch) error {
+				return sink.Emit(ctx, relabelAll(batch.Columns, schema), batch.Rows)
+			}))
+		})
+	}), nil
+}
+
+// filesFor prunes by the key ranges in the manifest.
+func (a arrangement) filesFor(wanted *filter.Filter, stored *arrow.Schema) []locatedFile {
+	var files []locatedFile
+	for _, run := range a.Runs {
+		for i, file := range run.Files {
+			keyRange := func(column string) filter.Stats {
+				if found := stored.FieldIndices(column); len(found) == 1 && found[0] < len(file.Keys) {
+					return file.Keys[found[0]]
+				}
+				return filter.Stats{}
+			}
+			if wanted.MayMatch(keyRange) {
+				files = append(files, locatedFile{run.location(i), file})
+			}
+		}
+	}
+	return files
+}
+
+func (a *Attempt) readFile(ctx context.Context, sink *parquetio.Sink, from locatedFile, stored *arrow.Schema,
+	wanted *filter.Filter, use func(parquetio.Batch) error,
+) error {
+	file, err := a.reader.Open(ctx, parquetio.Object{
+		Location: from.location, Size: from.Size, FooterSize: from.FooterSize, CheckFooter: from.Check, Whole: wanted == nil,
+	})
+	if err != nil {
+		return err
+	}
+	scan := parquetio.Scan{Filter: wanted, Examined: &a.rowsRead}
+	if scan.Check, err = parquetio.ChunkChecker(file.Metadata()); err != nil {
+		return err
+	}
+	if scan.Columns, err = file.Columns(stored); err != nil {
+		return err
+	}
+	return sink.Read(ctx, file, scan, use)
+}
+
+// compile restates a filter in the types of the files.
+func compile(where zset.Filter, schema, stored *arrow.Schema) *filter.Filter {
+	var made []arrow.Array
+	restate := func(name string, values arrow.Array) arrow.Array {
+		found := schema.FieldIndices(name)
+		if len(found) != 1 || !arrow.TypeEqual(values.DataType(), schema.Field(found[0]).Type) {
+			return values
+		}
+		made = append(made, relabel(values, stored.Field(found[0]).Type))
+		return made[len(made)-1]
+	}
+	var restated zset.Filter
+	for _, bound := range where.Ranges {
+		restated.Ranges = append(restated.Ranges, zset.Range{Column: bound.Column, Bounds: restate(bound.Column, bound.Bounds)})
+	}
+	if where.Keys != nil {
+		fields := where.Keys.Schema().Fields()
+		columns := make([]arrow.Array, len(fields))
+		for i := range fields {
+			columns[i] = restate(fields[i].Name, where.Keys.Column(i))
+			fields[i].Type = columns[i].DataType()
+		}
+		restated.Keys = array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, where.Keys.NumRows())
+		defer restated.Keys.Release()
+	}
+	compiled := filter.Compile(restated, stored)
+	for _, values := range made {
+		values.Release()
+	}
+	return compiled
+}
