@@ -1,0 +1,146 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/refresher/refresher/internal/parquetio"
+)
+
+// Rows arrive in key order, not by partition, so each partition has a file
+// open. Past maxBuffered bytes the fullest files are finished early.
+const (
+	maxBuffered  = 256 << 20
+	recountEvery = 32
+)
+
+// Insert adds rows, which must come in the table's sort order.
+func (d *Draft) Insert(ctx context.Context, rows array.RecordReader) error {
+	out, err := d.newRowWriter(d.metadata.CurrentSchema(), true)
+	if err != nil {
+		return err
+	}
+	for rows.Next() {
+		batch, err := parquetio.Copy(rows.RecordBatch(), out.arrowSchema)
+		if err != nil {
+			return err
+		}
+		if err := out.write(ctx, batch); err != nil {
+			return err
+		}
+	}
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	return out.flush()
+}
+
+// rowWriter turns rows into data files under the table's current spec.
+type rowWriter struct {
+	draft       *Draft
+	schema      *iceberg.Schema
+	arrowSchema *arrow.Schema
+	sorted      bool
+	partitioner *partitioner
+	open        map[string]*parquetio.Writer
+	batches     int
+}
+
+func (d *Draft) newRowWriter(schema *iceberg.Schema, sorted bool) (*rowWriter, error) {
+	arrowSchema, err := table.SchemaToArrowSchema(schema, nil, true, false)
+	if err != nil {
+		return nil, err
+	}
+	partitioner, err := newPartitioner(d.metadata.PartitionSpec(), schema)
+	return &rowWriter{
+		draft: d, schema: schema, arrowSchema: arrowSchema, sorted: sorted,
+		partitioner: partitioner, open: map[string]*parquetio.Writer{},
+	}, err
+}
+
+// write takes a batch of arrowSchema's types, on the Go heap.
+func (w *rowWriter) write(ctx context.Context, batch arrow.RecordBatch) error {
+	parts, err := w.partitioner.split(batch)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if w.open[part.key] == nil {
+			w.open[part.key] = w.newFiles(ctx, part.values)
+		}
+		if err := w.open[part.key].Write(parquetio.Gather(batch, part.rows)); err != nil {
+			return err
+		}
+	}
+	if w.batches++; w.batches%recountEvery == 0 {
+		return w.relieve()
+	}
+	return nil
+}
+
+func (w *rowWriter) relieve() error {
+	var total int64
+	for _, files := range w.open {
+		total += files.Buffered()
+	}
+	if total <= maxBuffered {
+		return nil
+	}
+	average := total / int64(len(w.open))
+	for _, files := range w.open {
+		if files.Buffered() < average {
+			continue
+		}
+		if err := files.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *rowWriter) flush() error {
+	for _, key := range slices.Sorted(maps.Keys(w.open)) {
+		if err := w.open[key].Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// newFiles returns the writer of one partition's files.
+func (w *rowWriter) newFiles(ctx context.Context, partition map[int]any) *parquetio.Writer {
+	d, nans := w.draft, map[int]int64{}
+	options := d.parquetOptions()
+	options.Observe = func(group arrow.RecordBatch) { countNaNs(nans, w.schema, group) }
+	options.Done = func(file parquetio.Written) error {
+		location := d.newLocation("data", ".parquet")
+		entry, err := describe(file, location, iceberg.EntryContentData, w.schema, d.metadata.PartitionSpec(), partition)
+		if err != nil {
+			return fmt.Errorf("describe a data file: %w", err)
+		}
+		if w.sorted {
+			entry.SortOrderID(d.metadata.DefaultSortOrder())
+		}
+		d.add(entry.NaNValueCounts(nans).Build())
+		nans = map[int]int64{}
+		return d.uploads.Put(ctx, location, file.Data)
+	}
+	return parquetio.NewWriter(w.arrowSchema, options)
+}
+
+func (d *Draft) parquetOptions() parquetio.WriteOptions {
+	properties := d.metadata.Properties()
+	options := parquetio.WriteOptions{Portable: true, FileBytes: properties.GetInt64(table.WriteTargetFileSizeBytesKey, 0)}
+	if codec, ok := codecs[strings.ToLower(properties[codecKey])]; ok {
+		options.Codec = &codec
+	}
+	return options
+}

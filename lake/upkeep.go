@@ -1,0 +1,43 @@
+package lake
+
+import (
+	"context"
+	"time"
+
+	"github.com/refresher/refresher/lake/internal/upkeep"
+)
+
+// Upkeep configures [Catalog.Maintain].
+type Upkeep struct {
+	// Force does a round even if none is due, and with lower thresholds.
+	Force bool
+	// Now is the time against which the ages of snapshots and files are measured.
+	Now time.Time
+	// Keep returns the snapshots that other tables last read. It is called only
+	// when some are about to expire, and may be nil.
+	Keep func(context.Context) ([]int64, error)
+}
+
+// UpkeepReport counts what [Catalog.Maintain] did.
+type UpkeepReport struct {
+	Ran bool `json:"ran"`
+	// FilesCompacted counts the data and delete files that FilesWritten replace.
+	FilesCompacted   int `json:"files_compacted"`
+	FilesWritten     int `json:"files_written"`
+	ManifestsMerged  int `json:"manifests_merged"`
+	SnapshotsExpired int `json:"snapshots_expired"`
+	FilesDeleted     int `json:"files_deleted"`
+}
+
+// Maintain compacts files, merges manifests, expires snapshots and deletes what
+// is no longer needed. It changes no row, and makes no request unless a round is
+// due or forced. It returns the table as it then is, also with an error.
+func (c *Catalog) Maintain(ctx context.Context, t *Table, options Upkeep) (*Table, UpkeepReport, error) {
+	entry, report, err := upkeep.Run(ctx, c.writeBase(t.entry), upkeep.Options(options))
+	return &Table{catalog: c, entry: entry}, UpkeepReport(report), err
+}
+
+// Purge drops a table and deletes its files.
+func (c *Catalog) Purge(ctx context.Context, t *Table) error {
+	return upkeep.Purge(ctx, c.writeBase(t.entry))
+}
