@@ -32,6 +32,9 @@ func Load(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
 		}
 		return nil, err
 	}
+	if root.isNull() {
+		return nil, Position{File: path}.Errorf("the file is empty").WithFix("define a catalog and tables in it")
+	}
 	d := &decoder{
 		lookupEnv: lookupEnv,
 		reported:  map[Error]bool{},

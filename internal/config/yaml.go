@@ -96,6 +96,11 @@ func (f *file) syntaxError(err error) *Error {
 		_, again := parseDocuments(strings.Join(f.lines[:first+n+1], "\n") + "\n")
 		return again != nil && again.Error() == err.Error()
 	})
+	for i := max(index-1, 0); i <= index; i++ {
+		if strings.ContainsRune(f.lines[i], '\u00a0') {
+			return Position{f.path, i + 1}.Errorf("not valid YAML: this line has a no-break space").WithFix("type a plain space there")
+		}
+	}
 	problem := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
 	return Position{f.path, index + 1}.Errorf("not valid YAML: %s", problem).WithFix("%s", syntaxFix(problem, f.lines[index]))
 }
@@ -105,6 +110,8 @@ func syntaxFix(problem, line string) string {
 	switch {
 	case strings.Contains(indent, "\t"):
 		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
 	case strings.Contains(problem, "anchor"):
 		return "define an anchor above its first use, or quote a value that starts with * or &"
 	case strings.Contains(problem, "expected ','") && strings.Contains(line, "${"):
