@@ -14,14 +14,23 @@ import (
 	"github.com/refresher/refresher/internal/store"
 )
 
-// ReadMetadata reads a table's metadata file, which may be compressed.
-func ReadMetadata(ctx context.Context, files store.Store, location string) (table.Metadata, error) {
+// ReadMetadataText returns the JSON in a table's metadata file, which may be compressed.
+func ReadMetadataText(ctx context.Context, files store.Store, location string) ([]byte, error) {
 	data, err := files.Read(ctx, location)
 	if err != nil {
 		return nil, err
 	}
 	if data, err = decompress(data); err != nil {
 		return nil, fmt.Errorf("decompress %s: %w", location, err)
+	}
+	return data, nil
+}
+
+// ReadMetadata parses a table's metadata file.
+func ReadMetadata(ctx context.Context, files store.Store, location string) (table.Metadata, error) {
+	data, err := ReadMetadataText(ctx, files, location)
+	if err != nil {
+		return nil, err
 	}
 	metadata, err := table.ParseMetadataBytes(data)
 	if err != nil {
