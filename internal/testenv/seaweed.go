@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -26,10 +27,11 @@ func REST(t testing.TB) RESTCatalog {
 		"volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
 	ports := freePorts(t, len(flags))
 	args := []string{"server", "-dir=" + folder, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-master.telemetry=false",
-		"-master.volumeSizeLimitMB=64", "-volume.max=100", "-master.raftHashicorp"}
+		"-master.volumeSizeLimitMB=64", "-volume.max=100"}
 	for i, flag := range flags {
 		args = append(args, "-"+flag+"="+ports[i])
 	}
+	t.Cleanup(func() { removeSockets(t, ports) })
 	command := supervised("KILL", weed, args...)
 	command.Dir = folder
 	command.Env = append(os.Environ(), "AWS_ACCESS_KEY_ID="+AccessKey, "AWS_SECRET_ACCESS_KEY="+SecretKey)
@@ -51,4 +53,15 @@ func REST(t testing.TB) RESTCatalog {
 	properties["rest.sigv4-enabled"], properties["rest.signing-name"], properties["rest.signing-region"] = "true", "s3", "us-east-1"
 	properties["client.access-key-id"], properties["client.secret-access-key"] = AccessKey, SecretKey
 	return RESTCatalog{uri, "s3://warehouse/", properties, Bucket{"s3://" + bucket, s3Properties(endpoint)}}
+}
+
+// removeSockets removes the files that SeaweedFS, when killed, leaves for each of its ports.
+func removeSockets(t testing.TB, ports []string) {
+	for _, port := range ports {
+		sockets, err := filepath.Glob("/tmp/seaweedfs-*-" + port + ".sock")
+		must(t, err)
+		for _, socket := range sockets {
+			must(t, os.Remove(socket))
+		}
+	}
 }
