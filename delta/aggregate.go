@@ -1,0 +1,167 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// aggregate is GROUP BY and DISTINCT. It keeps one row per group: the keys, the
+// count of rows, and an accumulator for each fold.
+//
+//	group' = group ⊕ fold(ΔI)
+//
+// Deleting (a, 8) from {(a, 8), (a, NULL)} takes (rows 2, values 1, sum 8) to
+// (1, 0, 0), which the formula above the operator reads as a NULL sum. A group
+// whose count reaches 0 goes.
+//
+// A group is stale if its change cannot be folded in: its extreme was deleted, a
+// sketch lost a row, or a function such as median needs all rows. Only stale
+// groups are looked up in the input.
+type aggregate struct{ at }
+
+func (a aggregate) layout() arrangement {
+	return arrange(arrangementName(a.n), a.n.Keys, a.n.Defines())
+}
+
+func (a aggregate) has(folds ...ir.Fold) bool {
+	return slices.ContainsFunc(a.n.Calls, func(c ir.Call) bool { return slices.Contains(folds, c.Fold) })
+}
+
+func (a aggregate) build() rel { return a.groups(a.all(a.input())) }
+
+func (a aggregate) update() rel {
+	changed := a.settled(a.input())
+	touched := a.sameKeys(changed, a.n.Keys)
+	before := a.before(a.layout(), touched)
+	if touched.none || a.has(ir.Reread) {
+		return a.minus(a.regroup(touched), before)
+	}
+	table, size := a.store(a.merge(before, changed))
+	merged := func(condition sq.SQL) rel {
+		return a.only(rel{query: table, size: size, unit: true}, before.cols, condition)
+	}
+	after := merged("NOT stale")
+	if a.has(ir.Extreme, ir.Merge) {
+		after = a.plus(after, a.regroup(a.sameKeys(merged("stale"), a.n.Keys)))
+	}
+	return a.minus(after, before)
+}
+
+// regroup computes the groups that p asks for from their rows.
+func (a aggregate) regroup(p probe) rel {
+	if p.none {
+		return a.empty(a.layout().cols)
+	}
+	return a.groups(a.current(a.input(), p))
+}
+
+func (a aggregate) groups(z rel) rel {
+	if a.has(ir.Merge, ir.Reread) {
+		z = a.copies(z)
+	}
+	query := a.byKeys(z.query)
+	for _, call := range a.n.Calls {
+		query.List = append(query.List, a.typed(fold(call, z.unit, a.plan.Type(call.ID)), call))
+	}
+	return selectRel(sq.Select{From: query.SQL(), Where: a.alive()}, a.layout().cols, weightOne)
+}
+
+func (a aggregate) byKeys(from sq.SQL) sq.Select {
+	return sq.Select{List: ir.Names(a.n.Keys), From: from, GroupBy: ir.Names(a.n.Keys)}
+}
+
+func (a aggregate) typed(value sq.SQL, call ir.Call) sq.SQL {
+	return sq.As(sq.Cast(value, a.plan.Type(call.ID)), call.ID.SQL())
+}
+
+// alive is the condition under which a group has a row.
+func (a aggregate) alive() []sq.SQL {
+	rows := a.n.Calls[0].ID.SQL()
+	return []sq.SQL{sq.F("CASE WHEN %s < 0 THEN "+impossible+" ELSE %s > 0 OR %s END", rows, rows, map[bool]sq.SQL{true: "TRUE", false: "FALSE"}[a.n.Global])}
+}
+
+// fold is one accumulator over weighted rows. The folds that cannot subtract see
+// only the inserted ones.
+func fold(call ir.Call, unit bool, t sq.Type) sq.SQL {
+	as := func(function string, args ...*ir.Expr) ir.Call {
+		return ir.Call{Function: function, Args: args, Filter: call.Filter}
+	}
+	weight := ir.Literal("w")
+	switch {
+	case call.Fold == ir.Count && unit:
+		return as("count", call.Args...).SQL()
+	case call.Fold == ir.Count:
+		return sq.F("coalesce(%s, 0)", as("sum", weight).SQL(sq.Each(call.Args, func(x *ir.Expr) sq.SQL { return x.SQL() + " IS NOT NULL" })...))
+	case call.Fold == ir.Sum && unit:
+		return sq.F("coalesce(%s, 0)", as("sum", call.Args...).SQL())
+	case call.Fold == ir.Sum:
+		return sq.F("coalesce(%s, 0)", as("sum", ir.F("%s * w", ir.CastTo(call.Args[0], t))).SQL())
+	case call.Fold == ir.Exact:
+		return as("exact_sum", ir.CastTo(call.Args[0], sq.Double), ir.CastTo(call.Args[1], sq.Double), weight).SQL()
+	}
+	var inserted []sq.SQL
+	if !unit {
+		inserted = []sq.SQL{"w > 0"}
+	}
+	if call.Revive != "" {
+		return call.SQL(inserted...) + " EXPORT_STATE"
+	}
+	return call.SQL(inserted...)
+}
+
+// merge folds a change into the stored groups, and says which came out stale.
+func (a aggregate) merge(before, changed rel) sq.SQL {
+	from := changed.query
+	if a.has(ir.Merge) {
+		from = repeated(changed, "abs(w)")
+		from = sq.Select{List: append(ir.Names(changed.cols), "CAST(sign(w) AS BIGINT) AS w"), From: from}.SQL()
+	}
+	parts := a.byKeys(from)
+	var merged, stale []sq.SQL
+	for _, call := range a.n.Calls {
+		parts.List = append(parts.List, a.typed(fold(call, false, a.plan.Type(call.ID)), call))
+		merged = append(merged, a.typed(combine(call), call))
+		if lost, isStale := loss(call); lost != "" {
+			parts.List, stale = append(parts.List, lost), append(stale, isStale)
+		}
+	}
+	parts.List = append(parts.List, "TRUE AS fresh")
+	query := a.byKeys(sq.F("(%s UNION ALL BY NAME %s)", before.query, parts.SQL()))
+	query.List = slices.Concat(query.List, merged, []sq.SQL{sq.F("coalesce(%s, FALSE) AS stale", sq.Or(stale...))})
+	return sq.Select{List: []sq.SQL{"*"}, From: query.SQL(), Where: a.alive()}.SQL()
+}
+
+// combine merges the accumulators of one group.
+func combine(call ir.Call) sq.SQL {
+	switch name := call.ID.SQL(); {
+	case call.Fold == ir.Count || call.Fold == ir.Sum:
+		return sq.F("sum(%s)", name)
+	case call.Fold == ir.Exact:
+		return sq.F("exact_merge(%s)", name)
+	case call.Revive != "":
+		return sq.F("combine_aggr(to_aggregate_state(%s%s))", name, call.Revive)
+	default:
+		return sq.F("%s(%s)", sq.Ident(call.Function), name)
+	}
+}
+
+// loss is a column that sums up what a change deletes from an accumulator that
+// cannot subtract, and the condition on it under which the group is stale.
+func loss(call ir.Call) (column, stale sq.SQL) {
+	lost := "lost" + sq.Int(call.ID)
+	switch call.Fold {
+	case ir.Extreme:
+		// Stale if the old extreme went, and no inserted value is as extreme.
+		best, reaches := sq.Ident(call.Function), map[string]sq.SQL{"min": "<=", "max": ">="}[call.Function]
+		gone := sq.F("%s(%s)", best, lost)
+		return sq.As(call.SQL("w < 0"), lost), sq.F("%s %s %s AND NOT coalesce(%s FILTER (WHERE fresh) %s %s, FALSE)",
+			gone, reaches, combine(call), combine(call), reaches, gone)
+	case ir.Merge:
+		deleted := ir.Call{Function: "count", Args: call.Args[:1], Filter: call.Filter}
+		return sq.As(deleted.SQL("w < 0"), lost), sq.F("sum(%s) > 0", lost)
+	default:
+		return "", ""
+	}
+}

@@ -1,0 +1,91 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// asOf is the left-linear rule of as-of joins. Read it for trades and quotes,
+// with trade.time >= quote.time; the other direction mirrors it.
+//
+// A changed quote affects the trades from its time up to the next quote. Deleting
+// the 10:00 quote moves those trades, and no others, back to the one before it.
+//
+// The third input keeps the time of each key's last quote. Trades after it need
+// no earlier quotes, so data that arrives in order never rereads a history.
+type asOf struct{ at }
+
+func (a asOf) keys() []ir.Cond { return a.n.On[:len(a.n.On)-1] }
+func (a asOf) time() ir.Cond   { return a.n.On[len(a.n.On)-1] }
+
+// later bounds times from below, and earlier from above.
+func (a asOf) later() ir.Tag   { return bound(a.time().Op) }
+func (a asOf) earlier() ir.Tag { return a.later().Mirror() }
+
+func (a asOf) affected(changed rel) probe {
+	if changed.isEmpty() {
+		return probe{none: true}
+	}
+	quote, right := a.time().Right, a.n.Inputs[1]
+	var sameKeys []ir.Cond
+	for _, key := range a.n.Inputs[2].Keys {
+		sameKeys = append(sameKeys, ir.Cond{Left: key, Op: ir.Same, Right: key})
+	}
+	following := a.current(right, a.matching(changed, append(sameKeys, ir.Cond{Left: quote, Op: a.later(), Right: quote})))
+
+	// A quote after a key's last changed one is in both the old and the new rows.
+	marked := sq.UnionAll(
+		sq.Select{List: append(ir.Names(changed.cols), "TRUE AS changed"), From: changed.query}.SQL(),
+		sq.Select{List: append(ir.Names(changed.cols), "FALSE"), From: following.query}.SQL())
+	last := sq.F("%s(%s) FILTER (WHERE changed) OVER (%s) AS last", loosest(a.earlier()), quote.SQL(), partitionBy(a.n.Inputs[2].Keys))
+	k := keyTable{query: sq.Select{From: sq.Select{List: []sq.SQL{"*", last}, From: marked}.SQL()}}
+	for _, c := range a.n.On {
+		k.match(c)
+	}
+	k.add(a.time().Left, a.earlier(), sq.F("%s(%s) FILTER (WHERE NOT %s %s last)", loosest(a.later()), quote.SQL(), quote.SQL(), sq.SQL(a.earlier())))
+	return a.finish(k)
+}
+
+func (a asOf) partners(left rel) probe {
+	if left.isEmpty() {
+		return probe{none: true}
+	}
+	latest, time := a.n.Inputs[2], a.time()
+	left = a.keep(left)
+	keys := a.matching(left, mirrored(a.keys()))
+	// The old last quote is a floor for old and new rows alike, unless it was deleted.
+	deleted := a.sameKeys(a.only(a.settled(a.n.Inputs[1]), latest.Keys, "w < 0"), latest.Keys)
+	floors := a.outside(a.former(latest, keys, a.current(latest, keys)), deleted)
+
+	on := sq.And(sq.Each(a.keys(), func(c ir.Cond) sq.SQL { return c.Expr().SQL() })...)
+	k := keyTable{query: sq.Select{From: sq.F("%s AS l LEFT JOIN %s AS f ON %s", left.query, floors.query, on)}}
+	for _, c := range mirrored(a.n.On) {
+		k.match(c)
+	}
+	floor := ir.Cond{Left: time.Left, Op: time.Op, Right: latest.Calls[1].ID}
+	k.add(time.Right, a.later(), sq.F("CASE WHEN bool_and(%s) THEN min(%s) END", floor.Expr().SQL(), floor.Right.SQL()))
+	return a.finish(k)
+}
+
+func (a asOf) apply(left, right rel) rel {
+	if left.isEmpty() {
+		return a.empty(a.n.Out)
+	}
+	quotes := sq.Select{List: ir.Names(right.cols), From: right.query}
+	if ties := a.tieBreakers(a.n.Ties, right.cols); len(ties) > 0 {
+		instant := append(slices.Clone(a.n.Inputs[2].Keys), a.time().Right)
+		quotes.Qualify = sq.F("row_number() OVER (%s ORDER BY %s) = 1", partitionBy(instant), sq.List(ties...))
+	}
+	kind := map[bool]sq.SQL{true: "LEFT"}[a.n.Outer]
+	on := sq.And(sq.Each(a.n.Conditions(), (*ir.Expr).SQL)...)
+	return selectRel(sq.Select{From: sq.F("%s AS l ASOF %s JOIN %s AS r ON %s", left.query, kind, quotes.SQL(), on)}, a.n.Out, left.weight())
+}
+
+func partitionBy(keys []ir.ID) sq.SQL {
+	if len(keys) == 0 {
+		return ""
+	}
+	return "PARTITION BY " + sq.List(ir.Names(keys)...)
+}

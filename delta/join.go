@@ -1,0 +1,111 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// join is the inner join of n inputs, as a delta join:
+//
+//	Δ(A ⋈ B ⋈ C) = ΔA ⋈ B ⋈ C  +  A' ⋈ ΔB ⋈ C  +  A' ⋈ B' ⋈ ΔC
+//
+// with A' new and A old. Each term starts from its change and looks the other
+// inputs up one by one, so nothing is kept. Deleting an order and its customer
+// together retracts their pair once: in the first term, which sees the old
+// customer, and not in the second, which sees no order.
+//
+// A term can pair rows that never existed together. They cancel in the sum, and
+// the join's own conditions are those that cannot fail on them.
+type join struct{ at }
+
+func (j join) change() rel {
+	terms := []rel{j.empty(j.n.Out)}
+	for i, input := range j.n.Inputs {
+		changed := j.settled(input)
+		if i > 0 && !changed.isEmpty() {
+			j.noteRecompute()
+		}
+		terms = append(terms, j.extend(changed, i, func(other int, p probe) rel {
+			now := j.current(j.n.Inputs[other], p)
+			if other < i {
+				return now
+			}
+			return j.former(j.n.Inputs[other], p, now)
+		}))
+	}
+	return j.plus(terms...)
+}
+
+func (j join) rows(p probe) rel {
+	if p.isAll() {
+		var sides []rel
+		for _, input := range j.n.Inputs {
+			sides = append(sides, j.all(input))
+		}
+		return j.product(sides, j.n.Conditions(), j.n.Out)
+	}
+	// Start where the probe says most: an equality counts for more than a range.
+	start, best := 0, 0
+	for i, input := range j.n.Inputs {
+		own := p.on(input.Out)
+		if score := len(own.terms) + 2*len(own.equalities().terms); score > best || score == best && j.estimate(input).all > j.estimate(j.n.Inputs[start]).all {
+			start, best = i, score
+		}
+	}
+	first := j.current(j.n.Inputs[start], p.on(j.n.Inputs[start].Out))
+	return j.extend(first, start, func(other int, p probe) rel { return j.current(j.n.Inputs[other], p) })
+}
+
+// extend joins rows of one input to all the others, which it gets from lookUp.
+func (j join) extend(z rel, start int, lookUp func(input int, p probe) rel) rel {
+	pending := j.n.Conditions()
+	for joined := []int{start}; len(joined) < len(j.n.Inputs); {
+		if z = j.keep(z); z.isEmpty() {
+			return j.empty(j.n.Out)
+		}
+		next := j.cheapest(z.cols, joined)
+		other := lookUp(next, j.matching(z, j.between(j.n.Inputs[next].Out, z.cols)))
+		joined = append(joined, next)
+
+		have := slices.Concat(z.cols, other.cols)
+		var ready []*ir.Expr
+		pending = slices.DeleteFunc(pending, func(e *ir.Expr) bool {
+			known := !slices.ContainsFunc(ir.Columns(e), func(id ir.ID) bool { return !slices.Contains(have, id) })
+			if known {
+				ready = append(ready, e)
+			}
+			return known
+		})
+		needed := append(ir.Columns(pending...), j.n.Out...)
+		z = j.product([]rel{z, other}, ready, slices.DeleteFunc(have, func(id ir.ID) bool { return !slices.Contains(needed, id) }))
+	}
+	return z
+}
+
+// between lists the conditions with Left among one set of columns and Right among another.
+func (j join) between(left, right []ir.ID) []ir.Cond {
+	return slices.DeleteFunc(append(mirrored(j.n.On), j.n.On...), func(c ir.Cond) bool {
+		return !slices.Contains(left, c.Left) || !slices.Contains(right, c.Right)
+	})
+}
+
+// product is the inner join of Z-sets. Weights multiply.
+func (w *workspace) product(sides []rel, conditions []*ir.Expr, cols []ir.ID) rel {
+	var tables, weights []sq.SQL
+	for i, z := range sides {
+		if z.isEmpty() {
+			return w.empty(cols)
+		}
+		alias := "z" + sq.Int(i)
+		if tables = append(tables, sq.As(z.query, alias)); !z.unit {
+			weights = append(weights, alias+".w")
+		}
+	}
+	weight := sq.SQL(weightOne)
+	if len(weights) > 0 {
+		weight = sq.As(sq.Join(weights, " * "), "w")
+	}
+	return selectRel(sq.Select{From: sq.List(tables...), Where: sq.Each(conditions, (*ir.Expr).SQL)}, cols, weight)
+}

@@ -1,0 +1,32 @@
+package delta
+
+import (
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// opaque is an operator with no rule, such as a recursive CTE. It keeps its
+// result, and runs again when an input changes:
+//
+//	Δ = Q(I') − stored
+//
+// Deleting one edge of a tree recomputes all paths, but passes on only those that went.
+type opaque struct{ at }
+
+func (o opaque) layout() arrangement {
+	layout := arrange(arrangementName(o.n), nil, o.n.Out)
+	layout.keys = min(1, len(layout.cols))
+	return layout
+}
+
+func (o opaque) build() rel {
+	var inputs []sq.SQL
+	for i, input := range o.n.Inputs {
+		// Sorted, so that an operator that goes by position is repeatable.
+		list := ir.Names(o.n.Branches[i])
+		inputs = append(inputs, sq.Select{List: list, From: o.copies(o.all(input)).query, OrderBy: list}.SQL())
+	}
+	return o.only(o.values(o.n.Opaque(inputs)), o.n.Out)
+}
+
+func (o opaque) update() rel { return o.minus(o.build(), o.before(o.layout(), everything)) }

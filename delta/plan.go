@@ -1,0 +1,139 @@
+package delta
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/kernel"
+)
+
+// Plan is a query as operators, made by package planner. It does not change.
+type Plan struct {
+	tree        *ir.Plan
+	encoded     []byte
+	fingerprint string
+}
+
+// Input is a table that a plan reads.
+type Input struct {
+	// Name is as the query wrote it.
+	Name []string
+	// Columns are those that the result depends on.
+	Columns []string
+}
+
+// KernelVersion is the version of the SQL kernel. It starts nothing.
+func KernelVersion() string { return kernel.Version() }
+
+// MarshalJSON encodes the plan for storage.
+func (p *Plan) MarshalJSON() ([]byte, error) { return slices.Clone(p.encoded), nil }
+
+// UnmarshalJSON decodes a stored plan. It fails on one that was made for another
+// format or kernel; the query must then be planned again.
+func (p *Plan) UnmarshalJSON(encoded []byte) (err error) {
+	if p.tree, err = decode(encoded); err != nil {
+		return fmt.Errorf("reading a stored plan: %w", err)
+	}
+	p.encoded = slices.Clone(encoded)
+
+	essence := *p.tree
+	essence.SQL, essence.Key, essence.Warnings, essence.Sources = "", nil, nil, nil
+	if essence.Whole == "" {
+		essence.Shape = ""
+	}
+	var read [][]ir.Field
+	for i, input := range p.Inputs() {
+		read = append(read, fieldsNamed(p.tree.Sources[i], input.Columns))
+		essence.Sources = append(essence.Sources, ir.Source{Name: input.Name})
+	}
+	digest, err := json.Marshal([]any{essence, read})
+	p.fingerprint = fmt.Sprintf("%x", sha256.Sum256(digest))
+	return err
+}
+
+func decode(encoded []byte) (*ir.Plan, error) {
+	tree := new(ir.Plan)
+	if err := json.Unmarshal(encoded, tree); err != nil {
+		return nil, err
+	}
+	if tree.Version != ir.Version || tree.Kernel != kernel.Version() {
+		return nil, fmt.Errorf("it has format %d for kernel %s, and this build has format %d and kernel %s",
+			tree.Version, tree.Kernel, ir.Version, kernel.Version())
+	}
+	for i, n := range tree.Nodes {
+		if n == nil || slices.ContainsFunc(n.In, func(input int) bool { return input < 0 || input >= i }) {
+			return nil, errors.New("its operators are out of order")
+		}
+		n.Index = i
+		for _, input := range n.In {
+			n.Inputs = append(n.Inputs, tree.Nodes[input])
+		}
+	}
+	if len(tree.Nodes) == 0 {
+		tree.Columns, tree.Output = []ir.Column{{}}, nil
+		for i, field := range tree.Result {
+			tree.Columns = append(tree.Columns, ir.Column(field))
+			tree.Output = append(tree.Output, ir.ID(i+1))
+		}
+	}
+	return tree, nil
+}
+
+func fieldsNamed(source ir.Source, names []string) []ir.Field {
+	return slices.DeleteFunc(slices.Clone(source.Fields), func(f ir.Field) bool { return !slices.Contains(names, f.Name) })
+}
+
+// Fingerprint is equal for plans that can use each other's state. It covers the
+// operators, the names and types of the columns they read, the time zone and the
+// kernel's version; not comments, white space or columns that are not read.
+func (p *Plan) Fingerprint() string { return p.fingerprint }
+
+// Inputs lists the tables that the plan reads, in the order of the query's references.
+func (p *Plan) Inputs() []Input {
+	inputs := make([]Input, len(p.tree.Sources))
+	for i, source := range p.tree.Sources {
+		var read []string
+		if p.tree.Whole != "" {
+			read = source.Mentioned
+		}
+		for _, n := range p.tree.Nodes {
+			if n.Op == ir.Scan && n.Source == i {
+				read = append(read, n.Fields...)
+			}
+		}
+		inputs[i].Name = slices.Clone(source.Name)
+		for _, field := range fieldsNamed(source, read) {
+			inputs[i].Columns = append(inputs[i].Columns, field.Name)
+		}
+	}
+	return inputs
+}
+
+// Schema has the result's columns, in types that Iceberg has. In a plan whose
+// result is only shown, a type that Iceberg lacks appears as a string.
+func (p *Plan) Schema() *arrow.Schema {
+	fields := make([]arrow.Field, len(p.tree.Result))
+	for i, field := range p.tree.Result {
+		fields[i] = arrow.Field{Name: field.Name, Type: arrow.BinaryTypes.String, Nullable: true}
+		if !field.Type.Contains(ir.Lacking) {
+			fields[i].Type = ir.ToArrow(field.Type)
+		}
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+// Key has the result's columns by which retracted rows are best found, and the
+// table therefore best sorted.
+func (p *Plan) Key() []string { return slices.Clone(p.tree.Key) }
+
+// UsesClock reports whether the result can change when no source does.
+func (p *Plan) UsesClock() bool { return p.tree.UsesClock }
+
+// Warnings says what about the plan is expensive.
+func (p *Plan) Warnings() []string { return slices.Clone(p.tree.Warnings) }

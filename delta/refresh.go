@@ -1,0 +1,94 @@
+package delta
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/refresher/refresher/delta/zset"
+)
+
+// Refresh is what it takes to bring one table up to date.
+type Refresh struct {
+	Plan *Plan
+	// Sources are in the order of Plan.Inputs. A rebuild asks for no change.
+	Sources []zset.Source
+	// State must be empty for a rebuild.
+	State zset.State
+	// Target has the table's stored rows, in Plan.Schema. It is nil if there is no table yet.
+	Target zset.Table
+	// SortBy is the order of the inserted rows. The default is Plan.Key.
+	SortBy []string
+	// Rebuild computes all rows and state from scratch. The result is still only
+	// the difference to Target.
+	Rebuild bool
+	// Now is the clock of this refresh, and Previous that of the last.
+	Now, Previous time.Time
+	// Notes are those of the last refresh's Result.
+	Notes []byte
+}
+
+// notes is what one refresh tells the next, besides its arrangements.
+type notes struct {
+	Indexes []*index `json:"indexes,omitempty"`
+	// Stateless is set if the operators failed where the user's SQL did not, so
+	// that the table is right but has no state.
+	Stateless bool `json:"stateless,omitempty"`
+}
+
+// Refresh computes the change to a table, and writes the new runs of its state.
+// If it fails with zset.ErrDamagedState or ErrEvaluation, try a rebuild.
+func (e *Engine) Refresh(ctx context.Context, job Refresh) (*Result, error) {
+	if len(job.Sources) != len(job.Plan.tree.Sources) {
+		return nil, fmt.Errorf("the plan reads %d tables, but %d were given", len(job.Plan.tree.Sources), len(job.Sources))
+	}
+	var last notes
+	if !job.Rebuild && len(job.Notes) > 0 {
+		if err := json.Unmarshal(job.Notes, &last); err != nil {
+			return nil, fmt.Errorf("%w: its notes: %w", zset.ErrDamagedState, err)
+		}
+	}
+	c := newCircuit(e.begin(ctx, job.Plan.tree), job, last)
+	result := c.refresh()
+	c.write()
+	var err error
+	if result.Notes, err = json.Marshal(c.notes); !c.check(err) {
+		c.close()
+		return nil, c.err
+	}
+	result.Recomputed, result.StateChanged = c.recomputed, len(c.additions) > 0
+	return result, nil
+}
+
+func (c *circuit) refresh() *Result {
+	target := newTarget(c.workspace, c.job)
+	if !c.job.Rebuild && c.plan.Whole == "" && !c.notes.Stateless {
+		return target.apply(c.step())
+	}
+	changed := slices.ContainsFunc(c.job.Sources, func(s zset.Source) bool { return c.job.Rebuild || s.ChangeSize() > 0 })
+	if !c.job.Rebuild && !changed && !c.plan.UsesClock && !c.plan.Volatile {
+		return target.apply(c.empty(c.plan.Output))
+	}
+	if !c.job.Rebuild {
+		c.recomputed, c.job.Rebuild = []string{wholeQuery}, true
+	}
+	if c.notes = (notes{}); c.plan.Whole == "" {
+		if rows := c.build(); !errors.Is(c.err, ErrEvaluation) {
+			return target.replace(rows)
+		}
+		// An expression may have met a row that the kernel's own plan filters out
+		// first. If the query itself is at fault, it says so in its own words.
+		c.err, c.additions, c.notes.Stateless = nil, nil, true
+	}
+	c.recomputed = []string{wholeQuery}
+	tables := make([]zset.Table, len(c.job.Sources))
+	for i, source := range c.job.Sources {
+		tables[i] = source
+	}
+	return target.replace(c.keep(c.whole(tables, c.job.Now)))
+}
+
+const wholeQuery = "query"

@@ -1,0 +1,162 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// rel is a Z-set in the kernel: a query with the columns cols and the weight w.
+// It is evaluated each time it is used, until it is kept.
+type rel struct {
+	query sq.SQL
+	cols  []ir.ID
+	// size is the number of rows of a kept relation, and otherwise unknown.
+	size int64
+	// unit is set if every weight is 1.
+	unit bool
+}
+
+const (
+	unknown   = -1
+	weightOne = "CAST(1 AS BIGINT) AS w"
+)
+
+// isEmpty is certain only of a kept relation.
+func (z rel) isEmpty() bool { return z.size == 0 }
+
+func (w *workspace) empty(cols []ir.ID) rel {
+	return rel{query: sq.Select{List: append(w.plan.Nulls(cols), weightOne), Limit: "0"}.SQL(), cols: cols, unit: true}
+}
+
+// selectRel makes a relation of a SELECT whose list is still to be written.
+func selectRel(s sq.Select, cols []ir.ID, weight sq.SQL) rel {
+	s.List = append(ir.Names(cols), weight)
+	return rel{query: s.SQL(), cols: cols, size: unknown, unit: weight == weightOne}
+}
+
+// weight is the item of a select list that passes z's weight on.
+func (z rel) weight() sq.SQL {
+	if z.unit {
+		return weightOne
+	}
+	return "w"
+}
+
+// only has the given columns of z's rows that pass the conditions.
+func (w *workspace) only(z rel, cols []ir.ID, conditions ...sq.SQL) rel {
+	switch {
+	case z.isEmpty():
+		return w.empty(cols)
+	case len(conditions) == 0 && slices.Equal(z.cols, cols):
+		return z
+	}
+	out := selectRel(sq.Select{From: z.query, Where: conditions}, cols, z.weight())
+	if len(conditions) == 0 {
+		out.size = z.size
+	}
+	return out
+}
+
+// plus adds Z-sets, in the columns of the first.
+func (w *workspace) plus(terms ...rel) rel {
+	sum := w.empty(terms[0].cols)
+	var queries []sq.SQL
+	for _, term := range terms {
+		if !term.isEmpty() {
+			term = w.only(term, sum.cols)
+			term.unit = term.unit && sum.unit
+			sum, queries = term, append(queries, term.query)
+		}
+	}
+	if len(queries) > 1 {
+		sum.query, sum.size = sq.UnionAll(queries...), unknown
+	}
+	return sum
+}
+
+func (w *workspace) minus(a, b rel) rel {
+	if b.isEmpty() {
+		return a
+	}
+	return w.plus(a, selectRel(sq.Select{From: b.query}, b.cols, "-w AS w"))
+}
+
+// keep evaluates z, once.
+func (w *workspace) keep(z rel) rel {
+	if z.size != unknown {
+		return z
+	}
+	if z.unit && len(z.cols) > 0 {
+		table, size := w.store(sq.Select{List: ir.Names(z.cols), From: z.query}.SQL())
+		return w.table(table, z.cols, size, weightOne)
+	}
+	table, size := w.store(z.query)
+	return w.table(table, z.cols, size, z.weight())
+}
+
+func (w *workspace) table(name sq.SQL, cols []ir.ID, size int64, weight sq.SQL) rel {
+	if size == 0 {
+		return w.empty(cols)
+	}
+	z := selectRel(sq.Select{From: name}, cols, weight)
+	z.size = size
+	return z
+}
+
+// consolidate keeps each row once, with the sum of its weights, unless that is 0.
+func (w *workspace) consolidate(z rel) rel {
+	return w.sumWeights(z, "sum(w)")
+}
+
+// contents is consolidate for the rows of a table, which have no negative weight.
+func (w *workspace) contents(z rel) rel {
+	if z.unit {
+		return w.keep(z)
+	}
+	return w.sumWeights(z, "CASE WHEN sum(w) < 0 THEN "+impossible+" ELSE sum(w) END")
+}
+
+func (w *workspace) sumWeights(z rel, total sq.SQL) rel {
+	if z.isEmpty() {
+		return z
+	}
+	grouped := sq.Select{From: z.query, GroupBy: w.identity("", z.cols), Having: "sum(w) <> 0"}
+	return w.keep(selectRel(grouped, z.cols, sq.As(sq.Cast(total, sq.BigInt), "w")))
+}
+
+// identity lists values that are all equal only for rows that are exactly equal.
+// SQL takes 0.0 for -0.0, and one month for 30 days.
+func (w *workspace) identity(qualifier sq.SQL, cols []ir.ID) (values []sq.SQL) {
+	for _, id := range cols {
+		name, t := qualifier+id.SQL(), w.plan.Type(id)
+		if values = append(values, name); t.IsFloat() {
+			values = append(values, sq.F("(%s = 0 AND signbit(%s))", name, name))
+		} else if t.Contains(func(t sq.Type) bool { return t.IsFloat() || t == sq.Interval }) {
+			values = append(values, sq.Cast(name, sq.Varchar))
+		}
+	}
+	return values
+}
+
+// tieBreakers sorts by ties, and then by what SQL's comparison overlooks in cols.
+func (w *workspace) tieBreakers(ties []ir.Order, cols []ir.ID) []sq.SQL {
+	keys := sq.Each(ties, ir.Order.SQL)
+	for _, id := range cols {
+		keys = append(keys, w.identity("", []ir.ID{id})[1:]...)
+	}
+	return keys
+}
+
+// copies repeats each row as often as its weight says, and drops negative ones.
+func (w *workspace) copies(z rel) rel {
+	if z.unit {
+		return z
+	}
+	return selectRel(sq.Select{From: repeated(z, "w")}, z.cols, weightOne)
+}
+
+func repeated(z rel, times sq.SQL) sq.SQL {
+	return sq.Select{List: append(ir.Names(z.cols), "w", sq.F("unnest(range(%s))", times)), From: z.query}.SQL()
+}

@@ -1,0 +1,81 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/kernel"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// workspace holds the kernel's tables for one evaluation.
+//
+// The first error is kept in err. After it nothing runs, and every relation is
+// empty, so that an operator reads as its equation and the caller checks once.
+type workspace struct {
+	ctx    context.Context //nolint:containedctx // a workspace lives for one call
+	kernel *kernel.Kernel
+	plan   *ir.Plan
+	schema sq.SQL
+	tables int
+	err    error
+}
+
+func (w *workspace) close() {
+	// At worst the tables stay until the engine is closed.
+	_ = w.kernel.Run(context.WithoutCancel(w.ctx), sq.F("DROP SCHEMA IF EXISTS %s CASCADE", w.schema))
+}
+
+// impossible is SQL that stops a refresh whose state and change contradict each other.
+const (
+	impossibleText = "a row is deleted more often than it was inserted"
+	impossible     = "error('" + impossibleText + "')"
+)
+
+// check keeps err if it is the first, and reports whether all is well.
+func (w *workspace) check(err error) bool {
+	var failed *kernel.Error
+	switch {
+	case w.err != nil || err == nil:
+	case !errors.As(err, &failed) || failed.Exhausted:
+		w.err = err
+	case strings.Contains(failed.Message, impossibleText):
+		w.err = fmt.Errorf("%w: %s", zset.ErrDamagedState, impossibleText)
+	default:
+		failed.Message = newLabels(w.plan).in(failed.Message)
+		w.err = fmt.Errorf("%w: %w", ErrEvaluation, failed)
+	}
+	return w.err == nil
+}
+
+func (w *workspace) newTable() sq.SQL {
+	w.tables++
+	return w.schema + ".t" + sq.Int(w.tables)
+}
+
+// store runs a query into a new table.
+func (w *workspace) store(query sq.SQL) (table sq.SQL, rows int64) {
+	table = w.newTable()
+	if w.err == nil {
+		var err error
+		if rows, err = w.kernel.Create(w.ctx, table, query); w.check(err) {
+			return table, rows
+		}
+	}
+	return table, 0
+}
+
+// number evaluates an aggregate to a whole number, with 0 for NULL.
+func (w *workspace) number(aggregate, from sq.SQL, where ...sq.SQL) int64 {
+	if w.err != nil {
+		return 0
+	}
+	value := sq.Cast(sq.F("coalesce(%s, 0)", aggregate), sq.BigInt)
+	n, err := w.kernel.Count(w.ctx, sq.Select{List: []sq.SQL{value}, From: from, Where: where}.SQL())
+	w.check(err)
+	return n
+}

@@ -1,0 +1,117 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// Fold is how an aggregate takes in a change.
+type Fold string
+
+// The folds. The planner writes every aggregate function in terms of them.
+const (
+	// Count, Sum and Exact add and subtract. Exact sums the product of two
+	// doubles without rounding.
+	Count Fold = "count"
+	Sum   Fold = "sum"
+	Exact Fold = "exact"
+	// Extreme is min or max; deleting that very value rereads the group.
+	Extreme Fold = "extreme"
+	// Merge takes in inserts; any delete rereads the group.
+	Merge Fold = "merge"
+	// Reread goes over the group again on any change.
+	Reread Fold = "reread"
+)
+
+// TieRule is where a window function needs ties broken to be repeatable.
+type TieRule string
+
+// Ties go after the window's order, or into an order of the function's own,
+// where they would otherwise change which rows are peers.
+const (
+	TiesInWindow TieRule = "window"
+	TiesInCall   TieRule = "call"
+	TiesInBoth   TieRule = "both"
+)
+
+// Call is an aggregate or window function. Its arguments are columns or constants.
+type Call struct {
+	ID       ID      `json:"id"`
+	Function string  `json:"function,omitempty"`
+	Args     []*Expr `json:"args,omitempty"`
+	Distinct bool    `json:"distinct,omitempty"`
+	Filter   ID      `json:"filter,omitempty"`
+	Order    []Order `json:"order,omitempty"`
+
+	Fold Fold    `json:"fold,omitempty"`
+	Ties []Order `json:"ties,omitempty"`
+	// Revive, for a sketch, is what follows the stored column in the call of
+	// to_aggregate_state that makes it the kernel's state again.
+	Revive sq.SQL `json:"revive,omitempty"`
+
+	IgnoreNulls bool    `json:"ignore_nulls,omitempty"`
+	Frame       *Expr   `json:"frame,omitempty"`
+	TieRule     TieRule `json:"tie_rule,omitempty"`
+}
+
+// SQL prints the call, without any OVER clause. Conditions join its filter.
+func (c Call) SQL(conditions ...sq.SQL) sq.SQL {
+	inside := sq.List(sq.Each(c.Args, (*Expr).SQL)...)
+	if c.Distinct {
+		inside = "DISTINCT " + inside
+	}
+	if order := slices.Concat(c.Order, c.Ties); len(order) > 0 {
+		inside += " ORDER BY " + sq.List(sq.Each(order, Order.SQL)...)
+	}
+	if c.IgnoreNulls {
+		inside += " IGNORE NULLS"
+	}
+	text := sq.F("%s(%s)", sq.Ident(c.Function), inside)
+	if c.Filter != 0 {
+		conditions = append(conditions, c.Filter.SQL())
+	}
+	if len(conditions) > 0 {
+		text += sq.F(" FILTER (WHERE %s)", sq.And(conditions...))
+	}
+	return text
+}
+
+// Reads lists the columns that the call reads.
+func (c Call) Reads() []ID {
+	ids := append(Columns(c.Args...), OrderColumns(slices.Concat(c.Order, c.Ties))...)
+	if c.Filter != 0 {
+		ids = append(ids, c.Filter)
+	}
+	if c.Frame != nil {
+		ids = append(ids, Columns(c.Frame)...)
+	}
+	return ids
+}
+
+// Over prints a call of a window operator, with its ties broken by the given keys.
+func (n *Node) Over(c Call, ties []sq.SQL) sq.SQL {
+	order := sq.Each(n.Order, Order.SQL)
+	if c.TieRule == TiesInCall || c.TieRule == TiesInBoth {
+		if c.Ties = slices.Concat(n.Order, n.Ties); c.Distinct {
+			c.Ties = nil
+			for _, id := range Columns(c.Args...) {
+				c.Ties = append(c.Ties, Order{Col: id})
+			}
+		}
+	}
+	if c.TieRule == TiesInWindow || c.TieRule == TiesInBoth {
+		order = append(order, ties...)
+	}
+	var spec []sq.SQL
+	if len(n.Keys) > 0 {
+		spec = append(spec, "PARTITION BY "+sq.List(Names(n.Keys)...))
+	}
+	if len(order) > 0 {
+		spec = append(spec, "ORDER BY "+sq.List(order...))
+	}
+	if c.Frame != nil {
+		spec = append(spec, c.Frame.SQL())
+	}
+	return sq.F("%s OVER (%s)", c.SQL(), sq.Join(spec, " "))
+}

@@ -1,0 +1,11 @@
+// Package ir is the operator tree that the planner writes and the operators in
+// delta run.
+//
+// Every column of a plan has one ID, and keeps it while it passes through
+// operators. The inputs of one join never share an ID. A node may feed several
+// others, so the tree is really a graph without cycles.
+//
+// A plan is stored with a table's state, as JSON. A change to its meaning, or to
+// the layout of any operator's state, needs a new Version: the plan is then made
+// again, and the state rebuilt.
+package ir

@@ -1,0 +1,89 @@
+package ir
+
+import (
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// Version is the format of plans and of the operators' state.
+const Version = 1
+
+// Plan is all that a refresh needs to know about a query.
+type Plan struct {
+	Version  int    `json:"version"`
+	Kernel   string `json:"kernel"`
+	TimeZone string `json:"time_zone"`
+
+	// SQL is the user's one statement, and Shape a digest of it that ignores
+	// comments and white space.
+	SQL   sq.SQL `json:"sql"`
+	Shape string `json:"shape"`
+	// Whole, if set, is why SQL runs as it is. There are no Nodes then.
+	Whole string `json:"whole,omitempty"`
+	// Volatile is set if SQL can give other rows each time it runs.
+	Volatile bool `json:"volatile,omitempty"`
+	// MentionsClock is judged by the text, and UsesClock by the operators.
+	MentionsClock bool `json:"mentions_clock,omitempty"`
+	UsesClock     bool `json:"uses_clock,omitempty"`
+
+	Sources []Source `json:"sources"`
+	// Columns is indexed by ID.
+	Columns []Column `json:"columns,omitempty"`
+	// Nodes come after their inputs. The last is the root.
+	Nodes []*Node `json:"nodes,omitempty"`
+	// Result has the table's columns, and Output the root's column for each.
+	Result []Field `json:"result"`
+	Output []ID    `json:"output,omitempty"`
+
+	Key      []string `json:"key,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Source is a table that the query reads.
+type Source struct {
+	Name   []string `json:"name"`
+	Fields []Field  `json:"fields"`
+	// Mentioned has the fields that the SQL could read, judged by its text alone.
+	Mentioned []string `json:"mentioned,omitempty"`
+}
+
+// Field is a column of a table. Its type may hold FIXED(n), which the kernel
+// lacks: see KernelType.
+type Field struct {
+	Name string  `json:"name"`
+	Type sq.Type `json:"type"`
+}
+
+// Column is a column of the plan. Its name is for people.
+type Column struct {
+	Name string  `json:"name,omitempty"`
+	Type sq.Type `json:"type,omitempty"`
+}
+
+// Type is a column's type.
+func (p *Plan) Type(id ID) sq.Type { return p.Columns[id].Type }
+
+// Root is the last node.
+func (p *Plan) Root() *Node { return p.Nodes[len(p.Nodes)-1] }
+
+// Nulls selects a NULL for each column.
+func (p *Plan) Nulls(ids []ID) []sq.SQL {
+	return sq.Each(ids, func(id ID) sq.SQL { return sq.As(sq.Cast("NULL", p.Type(id)), id.SQL()) })
+}
+
+// Sorted lists root and all below it, each node after its inputs.
+func Sorted(root *Node) (nodes []*Node) {
+	seen := map[*Node]bool{}
+	var visit func(*Node)
+	visit = func(n *Node) {
+		if seen[n] {
+			return
+		}
+		seen[n] = true
+		for _, input := range n.Inputs {
+			visit(input)
+		}
+		nodes = append(nodes, n)
+	}
+	visit(root)
+	return nodes
+}

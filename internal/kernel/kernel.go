@@ -1,0 +1,192 @@
+package kernel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// Options configure a Kernel. The zero value is valid.
+type Options struct {
+	// MemoryLimit is in bytes; 0 leaves DuckDB's default.
+	MemoryLimit int64
+	// TimeZone is an IANA name; the default is UTC.
+	TimeZone string
+	// SpillDir is the parent of the spill folder; the default is the system's.
+	SpillDir string
+	// Optimizers, if not nil, are the only optimizers left on.
+	Optimizers []string
+}
+
+// Kernel is an embedded DuckDB. It is not for concurrent use.
+type Kernel struct {
+	db    mapping.Database
+	conn  mapping.Connection
+	spill string
+}
+
+// Version is DuckDB's version. It starts nothing.
+func Version() string { return mapping.LibraryVersion() }
+
+// Open starts a kernel.
+func Open(options Options) (*Kernel, error) {
+	spill, err := os.MkdirTemp(options.SpillDir, "refresher-spill-")
+	if err != nil {
+		return nil, fmt.Errorf("making a spill folder (set TMPDIR to a writable one): %w", err)
+	}
+	k := &Kernel{spill: spill}
+	if err := k.start(options); err != nil {
+		k.Close()
+		return nil, fmt.Errorf("starting the SQL kernel: %w", err)
+	}
+	return k, nil
+}
+
+func (k *Kernel) start(options Options) error {
+	var config mapping.Config
+	mapping.CreateConfig(&config)
+	defer mapping.DestroyConfig(&config)
+	settings := map[string]string{
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"temp_directory":               k.spill,
+	}
+	if options.MemoryLimit > 0 {
+		settings["memory_limit"] = fmt.Sprintf("%dB", options.MemoryLimit)
+	}
+	for name, value := range settings {
+		if mapping.SetConfig(config, name, value) != mapping.StateSuccess {
+			return fmt.Errorf("%s cannot be %q", name, value)
+		}
+	}
+	var message string
+	if mapping.OpenExt(":memory:", &k.db, config, &message) != mapping.StateSuccess {
+		return errors.New(message)
+	}
+	if mapping.Connect(k.db, &k.conn) != mapping.StateSuccess {
+		return errors.New("cannot connect")
+	}
+	if err := registerExact(k.conn); err != nil {
+		return err
+	}
+	return k.confine(options)
+}
+
+// confine makes the last settings, and locks them all.
+func (k *Kernel) confine(options Options) error {
+	ctx := context.Background()
+	statements := []sq.SQL{
+		sq.F("SET GLOBAL TimeZone = %s", sq.String(cmp.Or(options.TimeZone, "UTC"))),
+		// Otherwise the host's locale chooses the calendar.
+		"SET GLOBAL Calendar = 'gregorian'",
+		"SET errors_as_json = true",
+	}
+	if options.Optimizers != nil {
+		others, err := k.Text(ctx, sq.F("SELECT string_agg(name, ',') FROM duckdb_optimizers() WHERE name NOT IN (%s)",
+			sq.List(sq.Each(options.Optimizers, sq.String)...)))
+		if err != nil {
+			return err
+		}
+		statements = append(statements, sq.F("SET disabled_optimizers = %s", sq.String(others[0][0])))
+	}
+	statements = append(statements, "SET enable_external_access = false", "SET lock_configuration = true")
+	return k.Run(ctx, statements...)
+}
+
+// Close frees the kernel and its spill folder. Release its streams first.
+func (k *Kernel) Close() {
+	mapping.Disconnect(&k.conn)
+	mapping.Close(&k.db)
+	_ = os.RemoveAll(k.spill) // what is left is in the system's temporary folder
+}
+
+// Run runs statements in order, and stops at the first that fails.
+func (k *Kernel) Run(ctx context.Context, statements ...sq.SQL) error {
+	for _, statement := range statements {
+		if err := k.query(ctx, statement, func(*mapping.Result) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Create stores a query's rows as a table, and counts them.
+func (k *Kernel) Create(ctx context.Context, table, query sq.SQL) (int64, error) {
+	return k.Count(ctx, sq.F("CREATE TABLE %s AS %s", table, query))
+}
+
+// Count runs a statement whose result is one BIGINT that is not NULL.
+func (k *Kernel) Count(ctx context.Context, statement sq.SQL) (count int64, err error) {
+	err = k.query(ctx, statement, func(result *mapping.Result) error {
+		chunk := fetch(result)
+		defer mapping.DestroyDataChunk(&chunk)
+		if chunk.Ptr == nil || mapping.ColumnType(result, 0) != mapping.TypeBigInt {
+			return errors.New("the statement gave no count")
+		}
+		count = *(*int64)(mapping.VectorGetData(mapping.DataChunkGetVector(chunk, 0)))
+		return nil
+	})
+	return count, err
+}
+
+// Text runs a statement with a small result, and returns its values as text.
+// NULL comes back empty.
+func (k *Kernel) Text(ctx context.Context, statement sq.SQL) (rows [][]string, err error) {
+	err = k.query(ctx, statement, func(result *mapping.Result) error {
+		rows, err = readText(result)
+		return err
+	})
+	return rows, err
+}
+
+// Describe binds a query, and returns its columns' names and types.
+func (k *Kernel) Describe(ctx context.Context, query sq.SQL) (names []string, types []sq.Type, err error) {
+	rows, err := k.Text(ctx, "DESCRIBE "+query)
+	for _, row := range rows {
+		names, types = append(names, row[0]), append(types, sq.Type(row[1]))
+	}
+	return names, types, err
+}
+
+func (k *Kernel) query(ctx context.Context, statement sq.SQL, read func(*mapping.Result) error) error {
+	if err := runnable(ctx, statement); err != nil {
+		return err
+	}
+	defer interruptOnCancel(ctx, k.conn)()
+	var result mapping.Result
+	defer mapping.DestroyResult(&result)
+	if mapping.Query(k.conn, string(statement), &result) != mapping.StateSuccess {
+		return cmp.Or(ctx.Err(), resultError(&result, statement))
+	}
+	return read(&result)
+}
+
+func runnable(ctx context.Context, statement sq.SQL) error {
+	if strings.ContainsRune(string(statement), 0) {
+		// C would read the statement only up to there.
+		return &Error{Message: "the SQL holds a NUL character", Offset: -1}
+	}
+	return ctx.Err()
+}
+
+// interruptOnCancel stops the connection's statement when ctx ends. Once the
+// function it returns has been called, the connection may be closed.
+func interruptOnCancel(ctx context.Context, conn mapping.Connection) (stop func()) {
+	interrupted := make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		mapping.Interrupt(conn)
+		close(interrupted)
+	})
+	return func() {
+		if !cancel() {
+			<-interrupted
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package kernel
+
+// #include "capi.h"
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/cdata"
+
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// Column is a column of a loaded table.
+type Column struct {
+	Name sq.SQL
+	Type sq.Type
+}
+
+// Load stores a stream as a table, casting its columns by position, and counts
+// its rows. It creates nothing for a stream with no rows or no columns.
+func (k *Kernel) Load(ctx context.Context, table sq.SQL, columns []Column, rows array.RecordReader) (int64, error) {
+	if rows.Schema().NumFields() != len(columns) {
+		return 0, errors.New("a stream has other columns than were asked for: " + rows.Schema().String())
+	}
+	var count int64
+	for rows.Next() {
+		if count += rows.RecordBatch().NumRows(); count > 0 && len(columns) > 0 {
+			return k.load(ctx, table, columns, rows)
+		}
+	}
+	return count, rows.Err()
+}
+
+func (k *Kernel) load(ctx context.Context, table sq.SQL, columns []Column, rows array.RecordReader) (int64, error) {
+	// The view ignores filters and projections that are pushed into it, so it is
+	// read once, whole, with its columns in order.
+	const view = "refresher_stream_of_arrow_batches"
+	fields := rows.Schema().Fields()
+	list := make([]sq.SQL, len(fields))
+	for i, column := range columns {
+		fields[i].Name = "f" + strconv.Itoa(i)
+		list[i] = sq.As(sq.Cast(sq.Ident(fields[i].Name), column.Type), column.Name)
+	}
+	stream := (*cdata.CArrowArrayStream)(C.calloc(1, C.size_t(unsafe.Sizeof(cdata.CArrowArrayStream{}))))
+	defer C.free(unsafe.Pointer(stream))
+	cdata.ExportRecordReader(&begun{RecordReader: rows, schema: arrow.NewSchema(fields, nil), pending: true}, stream)
+	defer C.refresher_release_stream(unsafe.Pointer(stream))
+
+	name := C.CString(view)
+	defer C.free(unsafe.Pointer(name))
+	if C.duckdb_arrow_scan(k.conn.Ptr, name, unsafe.Pointer(stream)) != 0 {
+		return 0, errors.New("the kernel cannot read a stream of " + rows.Schema().String())
+	}
+	count, err := k.Create(ctx, table, sq.Select{List: list, From: view}.SQL())
+	// The reader's own error says more than the kernel's account of it.
+	return count, cmp.Or(rows.Err(), err)
+}
+
+// begun is a stream whose first batch has been read already. It does not own
+// the stream.
+type begun struct {
+	array.RecordReader
+	schema  *arrow.Schema
+	pending bool
+}
+
+func (b *begun) Retain()               {}
+func (b *begun) Release()              {}
+func (b *begun) Schema() *arrow.Schema { return b.schema }
+
+func (b *begun) Next() bool {
+	if b.pending {
+		b.pending = false
+		return true
+	}
+	for b.RecordReader.Next() {
+		if b.RecordBatch().NumRows() > 0 {
+			return true
+		}
+	}
+	return false
+}

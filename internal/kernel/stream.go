@@ -1,0 +1,190 @@
+package kernel
+
+// #include "capi.h"
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/cdata"
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// Stream runs a query on a connection of its own, so that the kernel can be
+// used, and other streams read, while this one is open. UUIDs come out as text.
+func (k *Kernel) Stream(ctx context.Context, query sq.SQL) (array.RecordReader, error) {
+	if err := runnable(ctx, query); err != nil {
+		return nil, err
+	}
+	s := &stream{ctx: ctx, query: query}
+	if mapping.Connect(k.db, &s.conn) != mapping.StateSuccess {
+		return nil, errors.New("cannot connect to the kernel")
+	}
+	s.stop = interruptOnCancel(ctx, s.conn)
+	s.refs.Store(1)
+	if err := s.start(); err != nil {
+		s.Release()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return s, nil
+}
+
+type stream struct {
+	ctx       context.Context //nolint:containedctx // Next takes none
+	query     sq.SQL
+	refs      atomic.Int64
+	stop      func()
+	conn      mapping.Connection
+	statement mapping.PreparedStatement
+	result    mapping.Result
+	exporter  exporter
+	batch     arrow.RecordBatch
+	err       error
+	done      bool
+}
+
+func (s *stream) start() (err error) {
+	if mapping.Prepare(s.conn, string(s.query), &s.statement) != mapping.StateSuccess {
+		return newError(mapping.PrepareError(s.statement), s.query)
+	}
+	var result mapping.Result // cgo may not be given memory that holds Go pointers
+	failed := C.duckdb_execute_prepared_streaming(s.statement.Ptr, cResult(&result)) != 0
+	if s.result = result; failed {
+		return resultError(&result, s.query)
+	}
+	s.exporter, err = newExporter(&result)
+	return err
+}
+
+func (s *stream) Next() bool {
+	s.drop()
+	if s.done {
+		return false
+	}
+	result := s.result
+	if s.batch, s.err = s.exporter.next(&result); s.batch == nil {
+		s.done = true
+		if s.err == nil && mapping.ResultError(&result) != "" {
+			s.err = resultError(&result, s.query)
+		}
+		s.err = cmp.Or(s.ctx.Err(), s.err)
+	}
+	return !s.done
+}
+
+func (s *stream) drop() {
+	if s.batch != nil {
+		s.batch.Release()
+		s.batch = nil
+	}
+}
+
+func (s *stream) Schema() *arrow.Schema          { return s.exporter.schema }
+func (s *stream) RecordBatch() arrow.RecordBatch { return s.batch }
+func (s *stream) Record() arrow.RecordBatch      { return s.batch }
+func (s *stream) Err() error                     { return s.err }
+func (s *stream) Retain()                        { s.refs.Add(1) }
+
+func (s *stream) Release() {
+	if s.refs.Add(-1) != 0 {
+		return
+	}
+	s.stop()
+	s.drop()
+	s.exporter.close()
+	result := s.result
+	mapping.DestroyResult(&result)
+	mapping.DestroyPrepare(&s.statement)
+	mapping.Disconnect(&s.conn)
+}
+
+// exporter turns the chunks of a result into Arrow batches.
+type exporter struct {
+	options unsafe.Pointer
+	schema  *arrow.Schema
+}
+
+func newExporter(result *mapping.Result) (e exporter, err error) {
+	count := mapping.ColumnCount(result)
+	types, names := make([]unsafe.Pointer, count), make([]*C.char, count)
+	for i := range count {
+		logical := mapping.ColumnLogicalType(result, i)
+		defer mapping.DestroyLogicalType(&logical)
+		types[i], names[i] = logical.Ptr, C.CString(mapping.ColumnName(result, i))
+		defer C.free(unsafe.Pointer(names[i]))
+	}
+	e.options = C.duckdb_result_get_arrow_options(cResult(result))
+	var schema cdata.CArrowSchema
+	if err := takeError(C.duckdb_to_arrow_schema(e.options, &types[0], &names[0], C.idx_t(count), unsafe.Pointer(&schema))); err != nil {
+		return e, err
+	}
+	e.schema, err = cdata.ImportCArrowSchema(&schema)
+	return e, err
+}
+
+// next returns nil at the end of the result.
+func (e exporter) next(result *mapping.Result) (arrow.RecordBatch, error) {
+	chunk := fetch(result)
+	if chunk.Ptr == nil {
+		return nil, nil
+	}
+	defer mapping.DestroyDataChunk(&chunk)
+	var data cdata.CArrowArray
+	if err := takeError(C.duckdb_data_chunk_to_arrow(e.options, chunk.Ptr, unsafe.Pointer(&data))); err != nil {
+		return nil, err
+	}
+	return cdata.ImportCRecordBatchWithSchema(&data, e.schema)
+}
+
+func (e exporter) close() {
+	options := e.options
+	C.duckdb_destroy_arrow_options(&options)
+}
+
+func readText(result *mapping.Result) (rows [][]string, err error) {
+	e, err := newExporter(result)
+	defer e.close()
+	for err == nil {
+		var batch arrow.RecordBatch
+		if batch, err = e.next(result); batch == nil {
+			break
+		}
+		for i := range int(batch.NumRows()) {
+			row := make([]string, batch.NumCols())
+			for j, column := range batch.Columns() {
+				if column.IsValid(i) {
+					row[j] = strings.Clone(column.ValueStr(i))
+				}
+			}
+			rows = append(rows, row)
+		}
+		batch.Release()
+	}
+	return rows, err
+}
+
+func cResult(result *mapping.Result) *C.duckdb_result {
+	return (*C.duckdb_result)(unsafe.Pointer(result))
+}
+
+func fetch(result *mapping.Result) mapping.DataChunk {
+	return mapping.DataChunk{Ptr: C.duckdb_fetch_chunk(*cResult(result))}
+}
+
+func takeError(handle unsafe.Pointer) error {
+	data := mapping.ErrorData{Ptr: handle}
+	defer mapping.DestroyErrorData(&data)
+	if handle == nil || !mapping.ErrorDataHasError(data) {
+		return nil
+	}
+	return newError(mapping.ErrorDataMessage(data), "")
+}

@@ -1,0 +1,259 @@
+package planner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// builder lowers the bound query to operators. Nodes are not changed once they
+// are made, except that a scan gains a column when it is first read, so that
+// columns nobody reads leave no trace in the plan.
+//
+// The first thing that cannot be lowered is kept in err. Lowering goes on with
+// placeholders up to the enclosing query, which then becomes an opaque operator.
+type builder struct {
+	ctx     context.Context //nolint:containedctx // a builder lives for one call
+	planner *Planner
+	plan    *ir.Plan
+	err     error
+
+	clock *ir.Node
+	// fixed has the field types of the columns that hold a source's FIXED values.
+	fixed map[ir.ID]sq.Type
+	// printed caches the text of expressions by their encoded tree.
+	printed map[string]string
+	// ownRowIDs is set if any row_number() OVER () is the kernel's, not the user's.
+	ownRowIDs bool
+}
+
+// relation is a lowered query.
+type relation struct {
+	node *ir.Node
+	cols []ir.ID
+	// order is how the query sorted its rows. Tables have no order, but it
+	// decides what a LIMIT or a list() above takes first.
+	order []ir.Order
+}
+
+func newBuilder(ctx context.Context, p *Planner, q *Query, plan *ir.Plan) *builder {
+	plan.Columns = []ir.Column{{Type: sq.Integer}} // the placeholder, with ID 0
+	return &builder{
+		ctx: ctx, planner: p, plan: plan,
+		fixed: map[ir.ID]sq.Type{}, printed: map[string]string{},
+		ownRowIDs: !q.tree.has(isRowID),
+	}
+}
+
+func (b *builder) fail(format string, args ...any) {
+	if b.err == nil {
+		b.err = fmt.Errorf(format, args...)
+	}
+}
+
+// build fills in the plan from the bound query.
+func (b *builder) build(bound ast) error {
+	result := b.query(bound, nil)
+	if b.err == nil && len(result.cols) != len(b.plan.Result) {
+		b.fail("the kernel printed the query back with other columns")
+	}
+	if b.err != nil {
+		return b.err
+	}
+	b.plan.Result = slices.Clone(b.plan.Result)
+	var outputs []*ir.Expr
+	for i, id := range result.cols {
+		output, field := ir.Col(id), &b.plan.Result[i]
+		if fixed, ok := b.fixed[id]; ok {
+			field.Type = fixed
+		} else if b.plan.Type(id) != field.Type {
+			output = ir.CastTo(output, field.Type)
+		}
+		outputs = append(outputs, output)
+	}
+	root, ids := b.rename(result.node, outputs)
+	if b.err != nil {
+		return b.err
+	}
+	for i, id := range ids {
+		b.plan.Columns[id].Name = b.plan.Result[i].Name
+	}
+	b.plan.Output = ids
+	prune(b.plan, root)
+	b.plan.UsesClock = slices.Contains(b.plan.Nodes, b.clock)
+	return nil
+}
+
+// column makes a new column.
+func (b *builder) column(name string, t sq.Type) ir.ID {
+	if t.Contains(unstorable) {
+		b.fail("a value of type %s", t)
+	}
+	b.plan.Columns = append(b.plan.Columns, ir.Column{Name: name, Type: t})
+	return ir.ID(len(b.plan.Columns) - 1)
+}
+
+// unstorable is true of the types that state could not give back exactly.
+func unstorable(t sq.Type) bool {
+	name, _, _ := strings.Cut(string(t), "(")
+	return slices.Contains([]string{"UNION", "VARIANT", "AGGREGATE_STATE", "GEOMETRY"}, name)
+}
+
+// like makes a new column of the same name and type as another.
+func (b *builder) like(other ir.ID) ir.ID {
+	id := b.column(b.plan.Columns[other].Name, b.plan.Type(other))
+	if fixed, ok := b.fixed[other]; ok {
+		b.fixed[id] = fixed
+	}
+	return id
+}
+
+// describe asks the kernel for the types of a query's columns.
+func (b *builder) describe(query sq.SQL, count int) []sq.Type {
+	if b.err == nil {
+		_, types, err := b.planner.kernel.Describe(b.ctx, query)
+		if err == nil && (count < 0 || len(types) == count) {
+			return types
+		}
+		if b.err = err; err == nil {
+			b.fail("an expression that gives several columns")
+		}
+	}
+	return slices.Repeat([]sq.Type{sq.Integer}, max(count, 0))
+}
+
+// sample is a relation with the given columns, to bind expressions against.
+func (b *builder) sample(ids []ir.ID) sq.SQL {
+	return sq.Select{List: append(b.plan.Nulls(addNew(nil, ids...)), "1")}.SQL()
+}
+
+func (b *builder) typesOf(list []sq.SQL, reads []ir.ID) []sq.Type {
+	if len(list) == 0 {
+		return nil
+	}
+	return b.describe(sq.Select{List: list, From: b.sample(reads)}.SQL(), len(list))
+}
+
+// define makes a new column for each expression.
+func (b *builder) define(exprs []*ir.Expr) (defs []ir.Def, ids []ir.ID) {
+	computed := slices.DeleteFunc(slices.Clone(exprs), func(e *ir.Expr) bool { return e.Col != 0 })
+	types := b.typesOf(sq.Each(computed, (*ir.Expr).SQL), ir.Columns(computed...))
+	for _, e := range exprs {
+		var id ir.ID
+		if e.Col != 0 {
+			id = b.like(e.Col)
+		} else {
+			id, types = b.column("", types[0]), types[1:]
+			if b.plan.Type(id) == sq.Varchar && strings.Contains(string(e.SQL()), " COLLATE ") {
+				// The kernel has spelled out every comparison that a collation affects.
+				// Left on the column, it would make unequal rows cancel.
+				e = ir.F("%s COLLATE C", e)
+			}
+		}
+		defs, ids = append(defs, ir.Def{ID: id, Expr: e}), append(ids, id)
+	}
+	return defs, ids
+}
+
+// rename gives each expression a new column.
+func (b *builder) rename(n *ir.Node, exprs []*ir.Expr) (*ir.Node, []ir.ID) {
+	n, exprs = b.withClock(n, exprs)
+	defs, ids := b.define(exprs)
+	return &ir.Node{Op: ir.Project, Inputs: []*ir.Node{n}, Defs: defs}, ids
+}
+
+// project gives each expression a column, adding those that n lacks.
+func (b *builder) project(n *ir.Node, exprs ...*ir.Expr) (*ir.Node, []ir.ID) {
+	n, exprs = b.withClock(n, exprs)
+	var missing []*ir.Expr
+	place := map[sq.SQL]int{}
+	for _, e := range exprs {
+		if _, seen := place[e.SQL()]; e.Col == 0 && !seen {
+			place[e.SQL()], missing = len(missing), append(missing, e)
+		}
+	}
+	var added []ir.ID
+	if len(missing) > 0 {
+		n, added = b.rename(n, missing)
+	}
+	ids := make([]ir.ID, len(exprs))
+	for i, e := range exprs {
+		if ids[i] = e.Col; e.Col == 0 {
+			ids[i] = added[place[e.SQL()]]
+		}
+	}
+	return n, ids
+}
+
+// projectOne is project for one expression, in place.
+func (b *builder) projectOne(n **ir.Node, e *ir.Expr) ir.ID {
+	node, ids := b.project(*n, e)
+	*n = node
+	return ids[0]
+}
+
+// filter keeps the rows of n that pass all conditions.
+func (b *builder) filter(n *ir.Node, conditions ...*ir.Expr) *ir.Node {
+	conditions = ir.Conjuncts(conditions...)
+	if inner, _ := innerJoin(n); inner != nil {
+		return b.join([]*ir.Node{n}, conditions)
+	}
+	return b.where(n, conditions)
+}
+
+func (b *builder) where(n *ir.Node, conditions []*ir.Expr) *ir.Node {
+	if len(conditions) == 0 {
+		return n
+	}
+	n = b.limitRanks(n, conditions)
+	n, conditions = b.withClock(n, conditions)
+	return &ir.Node{Op: ir.Filter, Inputs: []*ir.Node{n}, Where: conditions}
+}
+
+// union concatenates relations, by position.
+func (b *builder) union(branches ...relation) relation {
+	n := &ir.Node{Op: ir.Union}
+	for _, id := range branches[0].cols {
+		n.Cols = append(n.Cols, b.like(id))
+	}
+	for _, branch := range branches {
+		if len(branch.cols) != len(n.Cols) {
+			b.fail("a set operation whose sides differ in width")
+			return branches[0]
+		}
+		for i, id := range branch.cols {
+			if b.plan.Type(id) != b.plan.Type(n.Cols[i]) {
+				b.fail("a set operation whose sides differ in type")
+			}
+			if b.fixed[id] != b.fixed[n.Cols[i]] {
+				delete(b.fixed, n.Cols[i])
+			}
+		}
+		n.Inputs, n.Branches = append(n.Inputs, branch.node), append(n.Branches, branch.cols)
+	}
+	return relation{node: n, cols: n.Cols}
+}
+
+// padded has the given columns of n, and a NULL for each that keep rejects.
+func (b *builder) padded(n *ir.Node, ids []ir.ID, keep func(ir.ID) bool) relation {
+	pad := &ir.Node{Op: ir.Project, Inputs: []*ir.Node{n}}
+	cols := slices.Clone(ids)
+	for i, id := range ids {
+		if !keep(id) {
+			cols[i] = b.like(id)
+			pad.Defs = append(pad.Defs, ir.Def{ID: cols[i], Expr: ir.Literal(sq.Cast("NULL", b.plan.Type(id)))})
+		}
+	}
+	return relation{node: pad, cols: cols}
+}
+
+func columnExprs(ids []ir.ID) (exprs []*ir.Expr) {
+	for _, id := range ids {
+		exprs = append(exprs, ir.Col(id))
+	}
+	return exprs
+}

@@ -1,0 +1,185 @@
+package planner
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// scope resolves the columns that a query can name, by "alias.column".
+type scope map[string]func() ir.ID
+
+// markColumn is the kernel's name for the result of a mark join.
+const markColumn = "__mark_join_marker"
+
+func scopeKey(ref ast) string { return strings.Join(ref.texts("column_names"), ".") }
+
+// isParameter tells a lambda's parameter from a column, which is always qualified.
+func isParameter(node ast) bool {
+	return len(node.texts("column_names")) == 1 && scopeKey(node) != markColumn
+}
+
+// resolved stands in a syntax tree for a part that has been lowered.
+func resolved(e *ir.Expr) ast { return ast{"class": "RESOLVED", "expr": e} }
+
+var comparisons = map[string]ir.Tag{
+	"COMPARE_EQUAL": ir.Equal, "COMPARE_NOTEQUAL": ir.NotEqual,
+	"COMPARE_LESSTHAN": ir.Less, "COMPARE_LESSTHANOREQUALTO": ir.LessEqual,
+	"COMPARE_GREATERTHAN": ir.Greater, "COMPARE_GREATERTHANOREQUALTO": ir.GreaterEqual,
+	"COMPARE_NOT_DISTINCT_FROM": ir.Same, "COMPARE_DISTINCT_FROM": ir.Distinct,
+}
+
+var logic = map[string]sq.SQL{"OPERATOR_NOT": "NOT %s", "OPERATOR_IS_NULL": "%s IS NULL", "OPERATOR_IS_NOT_NULL": "%s IS NOT NULL"}
+
+func (b *builder) exprs(nodes []ast, s scope) (exprs []*ir.Expr) {
+	for _, node := range nodes {
+		exprs = append(exprs, b.expr(node, s))
+	}
+	return exprs
+}
+
+// expr lowers a scalar expression.
+func (b *builder) expr(node ast, s scope) *ir.Expr {
+	part := func(key string) *ir.Expr { return b.expr(node.child(key), s) }
+	if e, ok := node["expr"].(*ir.Expr); ok {
+		return e
+	}
+	switch kind := node.kind(); {
+	case node.class() == "COLUMN_REF":
+		if column := s[scopeKey(node)]; column != nil {
+			return ir.Col(column())
+		}
+		b.fail("a lateral reference")
+		return ir.Literal("NULL")
+	case isSymbolicClock(node):
+		return ir.Col(b.clockColumn())
+	case node.class() == "COMPARISON" && comparisons[kind] != "":
+		return ir.Compare(part("left"), comparisons[kind], part("right"))
+	case kind == "COMPARE_BETWEEN":
+		input := part("input")
+		return allOf(ir.Compare(input, ir.GreaterEqual, part("lower")), ir.Compare(input, ir.LessEqual, part("upper")))
+	case kind == "CONJUNCTION_AND":
+		return allOf(b.exprs(node.list("children"), s)...)
+	case kind == "CONJUNCTION_OR":
+		return ir.Chain(ir.Logic, "", " OR ", "", b.exprs(node.list("children"), s)...)
+	case logic[kind] != "":
+		return ir.Tagged(ir.Logic, logic[kind], b.exprs(node.list("children"), s)...)
+	case node.class() == "COLLATE" && strings.EqualFold(node.text("collation"), "C") && node.child("child").class() == "COLUMN_REF":
+		return part("child")
+	}
+	return b.template(node, s)
+}
+
+func allOf(conditions ...*ir.Expr) *ir.Expr { return ir.Chain(ir.And, "", " AND ", "", conditions...) }
+
+// hole names the gaps of an expression while it is printed. It is random, so
+// that no constant in a query can be taken for it.
+var (
+	hole    = "hole_" + strings.ToLower(rand.Text()) + "_"
+	holeRef = regexp.MustCompile(hole + `(\d+)`)
+)
+
+// template lowers an expression to its text, with a gap for each column. Parts
+// that read the clock get gaps too, so that withClock can reach them.
+func (b *builder) template(node ast, s scope) *ir.Expr {
+	node = node.clone()
+	var gaps []*ir.Expr
+	for _, child := range node.children() {
+		for _, gap := range child.find(isGap) {
+			gaps = append(gaps, b.expr(gap, s))
+			gap.become(columnRef(hole + strconv.Itoa(len(gaps)-1)))
+		}
+	}
+	if node.has(func(n ast) bool { return n.class() == "SUBQUERY" || n.class() == "STAR" || n.class() == "WINDOW" }) {
+		b.fail("a subquery that the kernel could not decorrelate")
+	}
+	text, e := b.print(node), &ir.Expr{}
+	for _, literal := range holeRef.Split(text, -1) {
+		e.Text = append(e.Text, sq.SQL(literal))
+	}
+	for _, match := range holeRef.FindAllStringSubmatch(text, -1) {
+		i, _ := strconv.Atoi(match[1])
+		e.Args = append(e.Args, gaps[i])
+	}
+	if node.class() == "CAST" && !node.flag("try_cast") && node.child("child").class() == "COLUMN_REF" {
+		e.Tag = ir.Cast
+	}
+	return e
+}
+
+func isGap(node ast) bool {
+	if node.class() == "" || node.has(isParameter) {
+		return false
+	}
+	return node.class() == "COLUMN_REF" || node.class() == "RESOLVED" || node.has(isSymbolicClock)
+}
+
+func (b *builder) print(node ast) string {
+	unqualify(node)
+	key, err := json.Marshal(node)
+	text, known := b.printed[string(key)]
+	if known || b.err != nil {
+		return text + map[bool]string{false: "NULL"}[known]
+	}
+	if err == nil {
+		text, err = b.planner.printExpr(b.ctx, node)
+	}
+	if b.err = err; err != nil {
+		return "NULL"
+	}
+	b.printed[string(key)] = text
+	return text
+}
+
+// unqualify takes "system".main off function names, and prints operators as
+// such, so that plans can be read.
+func unqualify(tree ast) {
+	tree.walk(func(node ast) bool {
+		if name := node.text("function_name"); node.class() == "FUNCTION" && name != "age" {
+			node["catalog"], node["schema"], node["qualified_name"] = "", "", ast{"path": []any{name}}
+			if len(node.arguments()) == 2 && strings.Contains(" + - * / // % || ", " "+name+" ") {
+				node["is_operator"] = true
+			}
+		}
+		return true
+	})
+}
+
+// orderBy projects sort keys onto n.
+func (b *builder) orderBy(n **ir.Node, items []ast, s scope) (order []ir.Order) {
+	for _, item := range items {
+		order = append(order, ir.Order{
+			Col:        b.projectOne(n, b.expr(item.child("expression"), s)),
+			Desc:       item.kind() == "DESCENDING",
+			NullsFirst: strings.HasSuffix(item.text("null_order"), "FIRST"),
+		})
+	}
+	return order
+}
+
+// call lowers what aggregate and window functions have in common, and projects
+// their arguments onto n. Constants stay in place, since some must be constants.
+func (b *builder) call(n **ir.Node, node ast, order []ast, s scope) ir.Call {
+	call := ir.Call{Function: node.function(), Distinct: node.flag("distinct"), Order: b.orderBy(n, order, s)}
+	for _, arg := range b.exprs(node.arguments(), s) {
+		call.Args = append(call.Args, b.argument(n, arg))
+	}
+	for _, key := range []string{"filter", "filter_expr"} {
+		if filter := node.child(key); filter != nil {
+			call.Filter = b.projectOne(n, b.expr(filter, s))
+		}
+	}
+	return call
+}
+
+func (b *builder) argument(n **ir.Node, e *ir.Expr) *ir.Expr {
+	if len(ir.Columns(e)) == 0 {
+		return e
+	}
+	return ir.Col(b.projectOne(n, e))
+}

@@ -1,0 +1,136 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// input is a lowered FROM clause.
+type input struct {
+	node  *ir.Node
+	scope scope
+	order []ir.Order
+}
+
+func (b *builder) oneRow() relation {
+	cols := []ir.ID{b.column("", sq.Integer)}
+	return relation{node: &ir.Node{Op: ir.Values, SQL: "(SELECT 1)", Cols: cols}, cols: cols}
+}
+
+func (b *builder) from(table ast, env ctes) input {
+	switch table.kind() {
+	case "BASE_TABLE":
+		if name := table.tableName(); len(name) == 1 && env[name[0]] != nil {
+			return b.named(table, b.reference(env[name[0]]()))
+		}
+		return b.scan(table)
+	case "SUBQUERY":
+		return b.named(table, b.query(table.child("subquery").child("node"), env))
+	case "JOIN":
+		return b.joinClause(table, env)
+	case "TABLE_FUNCTION":
+		return b.tableFunction(input{node: b.oneRow().node}, table)
+	case "EMPTY":
+	default:
+		b.fail("a %s that the kernel left in place", table.kind())
+	}
+	return input{node: b.oneRow().node}
+}
+
+// reference gives one use of a CTE columns of its own, so that it can be joined
+// to another use.
+func (b *builder) reference(cte relation) relation {
+	var use relation
+	var ids []ir.ID
+	use.node, ids = b.rename(cte.node, columnExprs(append(ir.OrderColumns(cte.order), cte.cols...)))
+	for i, o := range cte.order {
+		o.Col = ids[i]
+		use.order = append(use.order, o)
+	}
+	use.cols = ids[len(cte.order):]
+	return use
+}
+
+// named puts a relation's columns in scope under a table's aliases.
+func (b *builder) named(table ast, r relation) input {
+	in := input{node: r.node, scope: scope{}, order: r.order}
+	for i, name := range table.texts("column_name_alias") {
+		if i < len(r.cols) {
+			in.scope[table.text("alias")+"."+name] = func() ir.ID { return r.cols[i] }
+		}
+	}
+	return in
+}
+
+func (b *builder) scan(table ast) input {
+	name := table.tableName()
+	index := slices.IndexFunc(b.plan.Sources, func(s ir.Source) bool { return len(name) == 3 && nameKey(s.Name) == nameKey(name) })
+	aliases := table.texts("column_name_alias")
+	if index < 0 || len(aliases) > len(b.plan.Sources[index].Fields) {
+		b.fail("a reference to a recursive CTE")
+		return input{node: b.oneRow().node}
+	}
+	in := input{node: &ir.Node{Op: ir.Scan, Source: index}, scope: scope{}}
+	n := in.node
+	for i, alias := range aliases {
+		field := b.plan.Sources[index].Fields[i]
+		in.scope[table.text("alias")+"."+alias] = func() ir.ID {
+			if at := slices.Index(n.Fields, field.Name); at >= 0 {
+				return n.Cols[at]
+			}
+			t := ir.KernelType(field.Type)
+			if shape, _ := t.Parts(); shape != sq.Scalar {
+				// Types are compared as text, so they need the kernel's own spelling.
+				t = b.typesOf([]sq.SQL{sq.Cast("NULL", t)}, nil)[0]
+			}
+			id := b.column(field.Name, t)
+			if ir.KernelType(field.Type) != field.Type {
+				b.fixed[id] = field.Type
+			}
+			n.Fields, n.Cols = append(n.Fields, field.Name), append(n.Cols, id)
+			return id
+		}
+	}
+	return in
+}
+
+// tableFunction joins each row of left to the rows that the function gives for it.
+func (b *builder) tableFunction(left input, table ast) input {
+	node, calls := b.withClock(left.node, []*ir.Expr{b.expr(table.child("function"), left.scope)})
+	n := &ir.Node{Op: ir.Unnest, Inputs: []*ir.Node{node}, Function: calls[0]}
+	if table.text("with_ordinality") == "WITH_ORDINALITY" {
+		text := slices.Clone(n.Function.Text)
+		text[len(text)-1] += " WITH ORDINALITY"
+		n.Function = &ir.Expr{Text: text, Args: n.Function.Args}
+	}
+	for _, t := range b.describe(sq.F("SELECT f.* FROM %s, %s AS f", b.sample(ir.Columns(n.Function)), n.Function.SQL()), -1) {
+		n.Cols = append(n.Cols, b.column(table.child("function").function(), t))
+	}
+	in := b.named(table, relation{node: n, cols: n.Cols})
+	maps.Copy(in.scope, left.scope)
+	return in
+}
+
+func (b *builder) values(table ast) relation {
+	var rows []relation
+	var texts []sq.SQL
+	for _, row := range table.items("values") {
+		exprs := b.exprs(asList(row), nil)
+		texts = append(texts, "("+sq.List(sq.Each(exprs, (*ir.Expr).SQL)...)+")")
+		if table.has(isSymbolicClock) {
+			node, cols := b.project(b.oneRow().node, exprs...)
+			rows = append(rows, relation{node: node, cols: cols})
+		}
+	}
+	if len(rows) > 0 {
+		return b.union(rows...)
+	}
+	n := &ir.Node{Op: ir.Values, SQL: "(VALUES " + sq.List(texts...) + ")"}
+	for _, t := range b.describe("FROM "+n.SQL, -1) {
+		n.Cols = append(n.Cols, b.column("", t))
+	}
+	return relation{node: n, cols: n.Cols}
+}

@@ -1,0 +1,190 @@
+package planner
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// distinct has each combination of keys once. It counts the rows behind each.
+func (b *builder) distinct(n *ir.Node, keys []ir.ID) *ir.Node {
+	rows := ir.Call{ID: b.column("count(*)", sq.BigInt), Fold: ir.Count}
+	return &ir.Node{Op: ir.Aggregate, Inputs: []*ir.Node{n}, Keys: keys, Calls: []ir.Call{rows}}
+}
+
+// group lowers GROUP BY and the aggregate functions in outputs, and leaves
+// outputs in terms of the result.
+func (b *builder) group(in *input, query, outputs ast) {
+	functions := outputs.find(func(n ast) bool { return n.class() == "FUNCTION" && b.planner.aggregates[n.function()] })
+	groups := query.list("group_expressions")
+	if len(functions)+len(groups)+len(query.items("group_sets")) == 0 {
+		return
+	}
+	var keys []ir.ID
+	in.node, keys = b.project(in.node, b.exprs(groups, in.scope)...)
+	var calls []ir.Call
+	for _, function := range functions {
+		if function.flag("export_state") {
+			b.fail("EXPORT_STATE")
+		}
+		calls = append(calls, b.call(&in.node, function, function.child("order_bys").list("orders"), in.scope))
+	}
+	folds, results := b.accumulate(in.node, calls, in.order)
+	for i, function := range functions {
+		function.become(resolved(results[i]))
+	}
+
+	// Every column that is left in outputs is a key, or part of one.
+	sets := groupingSets(query, keys)
+	groupings := outputs.find(func(n ast) bool { return n.kind() == "GROUPING_FUNCTION" })
+	var asked [][]ir.ID
+	for _, grouping := range groupings {
+		_, ids := b.project(in.node, b.exprs(grouping.list("children"), in.scope)...)
+		asked = append(asked, ids)
+	}
+	result := b.grouped(folds, addNew(nil, keys...), sets, asked)
+	for i, grouping := range groupings {
+		grouping.become(resolved(ir.Col(result.groupings[i])))
+	}
+	for i, group := range groups {
+		for _, use := range outputs.find(func(n ast) bool { return n.class() == group.class() && sameTree(n, group) }) {
+			use.become(resolved(ir.Col(result.keys[keys[i]])))
+		}
+	}
+	*in = input{node: result.node}
+}
+
+func sameTree(a, b ast) bool {
+	encode := func(node ast) string {
+		node = node.clone()
+		delete(node, "alias")
+		text, _ := json.Marshal(node) // it was decoded from JSON
+		return string(text)
+	}
+	return encode(a) == encode(b)
+}
+
+func groupingSets(query ast, keys []ir.ID) (sets [][]ir.ID) {
+	for _, item := range query.items("group_sets") {
+		var set []ir.ID
+		members, _ := item.([]any)
+		for _, member := range members {
+			set = addNew(set, keys[number(member)])
+		}
+		sets = append(sets, set)
+	}
+	if len(sets) == 0 {
+		return [][]ir.ID{addNew(nil, keys...)}
+	}
+	return sets
+}
+
+type groupResult struct {
+	node *ir.Node
+	// keys maps each key to its column in node.
+	keys      map[ir.ID]ir.ID
+	groupings []ir.ID
+}
+
+// grouped aggregates once per grouping set, and concatenates the results.
+func (b *builder) grouped(folds *accumulators, keys []ir.ID, sets, asked [][]ir.ID) groupResult {
+	var branches []relation
+	for _, set := range sets {
+		branch := b.padded(b.aggregate(folds, set), keys, func(id ir.ID) bool { return slices.Contains(set, id) })
+		for _, ids := range asked {
+			branch.cols = append(branch.cols, b.projectOne(&branch.node, groupingBits(ids, set)))
+		}
+		branches = append(branches, branch)
+	}
+	all := branches[0]
+	if len(branches) > 1 {
+		all = b.union(branches...)
+		// The accumulators keep their columns, in which the results are written.
+		for _, call := range folds.calls {
+			all.node.Cols = append(slices.Clip(all.node.Cols), call.ID)
+			for i := range branches {
+				all.node.Branches[i] = append(slices.Clip(all.node.Branches[i]), call.ID)
+			}
+		}
+	}
+	result := groupResult{node: all.node, keys: map[ir.ID]ir.ID{}, groupings: all.cols[len(keys):]}
+	for i, key := range keys {
+		result.keys[key] = all.cols[i]
+	}
+	return result
+}
+
+// groupingBits is the value of GROUPING(ids) in a set: a 1 for each that it lacks.
+func groupingBits(ids, set []ir.ID) *ir.Expr {
+	var bits int64
+	for _, id := range ids {
+		if bits <<= 1; !slices.Contains(set, id) {
+			bits++
+		}
+	}
+	return ir.Literal(sq.Cast(sq.Int(bits), sq.BigInt))
+}
+
+// aggregate folds by one set of keys.
+func (b *builder) aggregate(folds *accumulators, keys []ir.ID) *ir.Node {
+	n := &ir.Node{Op: ir.Aggregate, Inputs: []*ir.Node{folds.node}, Keys: keys, Global: len(keys) == 0, Calls: slices.Clone(folds.calls)}
+	if slices.ContainsFunc(n.Calls, func(c ir.Call) bool { return c.Distinct && c.Fold != ir.Reread }) {
+		b.spreadDistinct(n)
+	}
+	return n
+}
+
+// spreadDistinct takes DISTINCT out of an aggregate's accumulators. Each gets
+// its values from a DISTINCT operator, whose rows join the input in columns of
+// their own, with NULL in the others. A changed row then touches one count per
+// value, not its whole group.
+func (b *builder) spreadDistinct(n *ir.Node) {
+	input := n.Inputs[0]
+	main := input
+	isMain := b.projectOne(&main, ir.Literal("TRUE"))
+	branches := []relation{{node: main, cols: []ir.ID{isMain}}}
+	spread := map[[2]ir.ID]ir.ID{}
+	n.Calls = append([]ir.Call{{ID: b.column("", sq.BigInt), Fold: ir.Count}}, n.Calls...)
+	for i := 1; i < len(n.Calls); i++ {
+		call := &n.Calls[i]
+		if !call.Distinct || call.Fold == ir.Reread {
+			if call.Filter == 0 {
+				call.Filter = isMain
+			} else if slices.Contains(n.Keys, call.Filter) {
+				// Keys are not NULL in the other branches.
+				call.Filter = b.projectOne(&branches[0].node, ir.F("%s IS TRUE", ir.Col(call.Filter)))
+			}
+			branches[0].cols = addNew(branches[0].cols, call.Reads()...)
+			continue
+		}
+		value := call.Args[0].Col
+		key := [2]ir.ID{value, call.Filter}
+		if spread[key] == 0 {
+			values := input
+			if call.Filter != 0 {
+				values = b.where(input, []*ir.Expr{ir.Col(call.Filter)})
+			}
+			values, ids := b.rename(b.distinct(values, addNew(n.Keys, value)), columnExprs([]ir.ID{value}))
+			branches, spread[key] = append(branches, relation{node: values, cols: ids}), ids[0]
+		}
+		call.Args = slices.Clone(call.Args)
+		for j, arg := range call.Args {
+			if arg.Col == value {
+				call.Args[j] = ir.Col(spread[key])
+			}
+		}
+		call.Distinct, call.Filter = false, 0
+	}
+	union := &ir.Node{Op: ir.Union, Cols: n.Keys}
+	for _, branch := range branches {
+		union.Cols = addNew(union.Cols, branch.cols...)
+	}
+	for _, branch := range branches {
+		own := addNew(n.Keys, branch.cols...)
+		padded := b.padded(branch.node, union.Cols, func(id ir.ID) bool { return slices.Contains(own, id) })
+		union.Inputs, union.Branches = append(union.Inputs, padded.node), append(union.Branches, padded.cols)
+	}
+	n.Inputs = []*ir.Node{union}
+}

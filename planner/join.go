@@ -1,0 +1,118 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/refresher/refresher/internal/ir"
+)
+
+func (b *builder) joinClause(table ast, env ctes) input {
+	left, kind := b.from(table.child("left"), env), table.text("join_type")
+	if right := table.child("right"); right.kind() == "TABLE_FUNCTION" && table.text("ref_type") == "CROSS" &&
+		right.has(func(n ast) bool { return left.scope[scopeKey(n)] != nil }) {
+		return b.tableFunction(left, right)
+	}
+	right := b.from(table.child("right"), env)
+	out := input{scope: scope{}}
+	maps.Copy(out.scope, left.scope)
+	maps.Copy(out.scope, right.scope)
+	var on []*ir.Expr
+	if condition := table.child("condition"); condition != nil {
+		on = ir.Conjuncts(b.expr(condition, out.scope))
+	}
+	l, r := left.node, right.node
+	switch form := table.text("ref_type"); {
+	case form == "ASOF" && (kind == "INNER" || kind == "LEFT"):
+		out.node = b.asOf(l, r, on, kind == "LEFT")
+	case form == "ASOF" && kind != "SEMI" && kind != "ANTI", form != "ASOF" && form != "REGULAR" && form != "CROSS":
+		b.fail("a %s %s join", fold(kind), fold(form))
+		out.node = l
+	case kind == "INNER":
+		out.node = b.join([]*ir.Node{l, r}, on)
+	case kind == "FULL" || kind == "OUTER":
+		return b.fullJoin(l, r, on, out.scope)
+	case kind == "MARK":
+		mark := b.markJoin(&l, r, on)
+		out.node, out.scope[markColumn] = l, func() ir.ID { return mark }
+	case kind == "SINGLE":
+		out.node = b.singleJoin(l, r, on)
+	default:
+		out.node = b.sidedJoin(kind, l, r, on)
+	}
+	return out
+}
+
+func (b *builder) sidedJoin(kind string, l, r *ir.Node, on []*ir.Expr) *ir.Node {
+	if op, ok := map[string]ir.Op{"LEFT": ir.Left, "SEMI": ir.Semi, "ANTI": ir.Anti}[kind]; ok {
+		return b.match(op, l, r, on)
+	}
+	if op, ok := map[string]ir.Op{"RIGHT": ir.Left, "RIGHT_SEMI": ir.Semi, "RIGHT_ANTI": ir.Anti}[kind]; ok {
+		return b.match(op, r, l, on)
+	}
+	b.fail("a %s join", fold(kind))
+	return l
+}
+
+// innerJoin sees n as an inner join with a filter above it, if it is one.
+func innerJoin(n *ir.Node) (join *ir.Node, above []*ir.Expr) {
+	if n.Op == ir.Filter {
+		n, above = n.Inputs[0], n.Where
+	}
+	if n.Op != ir.Join || n.Recomputes != "" {
+		return nil, nil
+	}
+	return n, above
+}
+
+// join makes one inner join of all inputs, and of the inner joins among them, so
+// that each refresh can choose its own order. Conditions that could fail on a
+// pair of rows that never existed go in a filter above it.
+func (b *builder) join(inputs []*ir.Node, conditions []*ir.Expr) *ir.Node {
+	n := &ir.Node{Op: ir.Join}
+	var above []*ir.Expr
+	for _, input := range inputs {
+		if inner, filter := innerJoin(input); inner != nil {
+			n.Inputs, n.On, n.Where = append(n.Inputs, inner.Inputs...), append(n.On, inner.On...), append(n.Where, inner.Where...)
+			above = append(above, filter...)
+		} else {
+			n.Inputs = append(n.Inputs, input)
+		}
+	}
+	sides := make([]**ir.Node, len(n.Inputs))
+	for i := range sides {
+		sides[i] = &n.Inputs[i]
+	}
+	for _, e := range conditions {
+		e = b.liftClock(e, sides...)
+		if side := sideOf(e, sides); side >= 0 {
+			n.Inputs[side] = b.where(n.Inputs[side], []*ir.Expr{e})
+		} else if cond, _, ok := b.comparison(e, sides); ok {
+			n.On = append(n.On, cond)
+		} else if e.Safe() {
+			n.Where = append(n.Where, e)
+		} else {
+			above = append(above, e)
+		}
+	}
+	return b.where(n, above)
+}
+
+// sideOf finds the one side that has all the columns of e, or returns -1.
+func sideOf(e *ir.Expr, sides []**ir.Node) int {
+	ids := ir.Columns(e)
+	return slices.IndexFunc(sides, func(side **ir.Node) bool { return len(ids) > 0 && providesAll(*side, ids) })
+}
+
+// comparison sees e as a comparison between two sides, and projects its operands
+// onto them. It also returns the side of the left operand.
+func (b *builder) comparison(e *ir.Expr, sides []**ir.Node) (cond ir.Cond, first int, ok bool) {
+	if e.Tag.Mirror() == "" {
+		return cond, 0, false
+	}
+	first, second := sideOf(e.Args[0], sides), sideOf(e.Args[1], sides)
+	if first < 0 || second < 0 || first == second {
+		return cond, 0, false
+	}
+	return ir.Cond{Left: b.projectOne(sides[first], e.Args[0]), Op: e.Tag, Right: b.projectOne(sides[second], e.Args[1])}, first, true
+}
