@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/internal/config"
+	"github.com/refresher/refresher/internal/refresh"
+)
+
+// app is what the commands share.
+type app struct {
+	screen     *screen
+	configPath string
+	json       bool
+	// nameWidth aligns what follows a table's name.
+	nameWidth int
+	exitCode  int
+}
+
+func newApp(stdout, stderr io.Writer) *app {
+	return &app{screen: &screen{stdout: stdout, stderr: stderr}}
+}
+
+// reporting gives a command the flag --json and its action.
+func (a *app) reporting(command *cobra.Command, action func(ctx context.Context, args []string) error) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print one JSON object per line")
+	command.Run = func(command *cobra.Command, args []string) {
+		a.fail("", action(command.Context(), args))
+	}
+	return command
+}
+
+// onProject makes an action of work on the configured project.
+func (a *app) onProject(work func(context.Context, *refresh.Project, []string) error) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		c, err := config.Load(a.configPath, os.LookupEnv)
+		if err != nil {
+			return err
+		}
+		log := slog.New(slog.NewTextHandler(a.screen.errorWriter(), nil))
+		if len(c.Tables) == 0 && len(args) == 0 {
+			a.screen.errorf("warning: %s defines no tables\n", a.configPath)
+		}
+		for _, table := range c.Tables {
+			a.nameWidth = max(a.nameWidth, utf8.RuneCountInString(table.Name.String()))
+		}
+		project, err := refresh.Open(ctx, c, refresh.Environment{Log: log, Progress: a.screen.setActivity})
+		if err != nil {
+			return err
+		}
+		defer project.Close()
+		return work(ctx, project, args)
+	}
+}
+
+// fail prints an error, if there is one, and sets the exit code. table may be "".
+func (a *app) fail(table string, err error) {
+	if err == nil {
+		return
+	}
+	a.exitCode = max(a.exitCode, exitFailed)
+	lines := []string{err.Error()}
+	if refresh.IsMistake(err) {
+		a.exitCode = exitMistake
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			lines = nil
+			for _, each := range joined.Unwrap() {
+				lines = append(lines, each.Error())
+			}
+		}
+	}
+	if table != "" {
+		table += ": "
+	}
+	for _, line := range lines {
+		a.screen.errorf("error: %s%s\n", table, line)
+	}
+}
+
+func (a *app) printf(format string, args ...any) {
+	a.print(fmt.Sprintf(format, args...))
+}
+
+// print notes a failure to write, so that a full disk does not pass for success.
+func (a *app) print(text string) {
+	if _, err := a.screen.Write([]byte(text)); err != nil && a.exitCode == exitDone {
+		a.fail("", err)
+	}
+}
+
+// printTableLine prints a line about one table.
+func (a *app) printTableLine(table, format string, args ...any) {
+	a.printf("%-*s  %s\n", a.nameWidth, table, strings.TrimRight(fmt.Sprintf(format, args...), " "))
+}
+
+func (a *app) printJSON(value any) {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	a.fail("", encoder.Encode(value))
+	a.print(line.String())
+}
+
+// outcome is part of the JSON of the commands that can fail table by table.
+type outcome struct {
+	OK    bool   `json:"ok"`
+	Error string `json:"error,omitempty"`
+}
+
+func outcomeOf(err error) outcome {
+	if err != nil {
+		return outcome{Error: err.Error()}
+	}
+	return outcome{OK: true}
+}
+
+// oneArgument says what is missing, where cobra would only count.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch len(args) {
+		case 0:
+			return fmt.Errorf("%s needs %s", command.Name(), what)
+		case 1:
+			return nil
+		}
+		return fmt.Errorf("%s takes %s as one argument, but got %d; put quotes around it if it has spaces", command.Name(), what, len(args))
+	}
+}

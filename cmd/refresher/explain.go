@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/internal/refresh"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use:   "explain TABLE",
+		Short: "Show how a table is refreshed",
+		Long: `Show each operator of a table's query, the rule by which it handles a change, and
+the state that it keeps. The table need not exist yet.`,
+		Example: `  refresher explain mart.order_details
+  refresher explain '"My Shop".revenue' --json`,
+		Args: oneArgument("a table's name"),
+	}, a.onProject(a.explain))
+}
+
+func (a *app) explain(ctx context.Context, project *refresh.Project, tables []string) error {
+	explanations, err := project.Explain(ctx, tables)
+	if err != nil {
+		return err
+	}
+	for _, e := range explanations {
+		if !e.Blocked {
+			a.fail(e.Table, e.Err)
+		}
+	}
+	// The named table comes after its ancestors.
+	switch e := explanations[len(explanations)-1]; {
+	case e.Err != nil:
+	case a.json:
+		a.printJSON(e)
+	default:
+		a.printExplanation(e)
+	}
+	return nil
+}
+
+func (a *app) printExplanation(e refresh.Explanation) {
+	a.printf("%s (%s)\n", e.Table, strings.Join(e.Columns, ", "))
+	a.printf("refresh_mode %s, sorted by (%s), %s of state\n", e.RefreshMode, strings.Join(e.ClusterBy, ", "), size(e.StateBytes))
+	for _, source := range e.Sources {
+		a.printf("reads %s (%s)\n", source.Table, strings.Join(source.Columns, ", "))
+	}
+	a.print("\n")
+	for _, op := range e.Operators {
+		indent := strings.Repeat("    ", op.Depth)
+		a.printf("%s%s\n", indent, strings.TrimSpace(op.Name+" "+printable(op.Detail)))
+		a.printf("%s  rule: %s; state: %s\n", indent, op.Rule, cmp.Or(op.State, "none"))
+		if op.Recomputes != "" {
+			a.printf("%s  recomputes: %s\n", indent, op.Recomputes)
+		}
+	}
+	for _, warning := range e.Warnings {
+		a.screen.errorf("warning: %s\n", warning)
+	}
+}

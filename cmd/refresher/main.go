@@ -1,0 +1,64 @@
+// Command refresher keeps SQL-defined Iceberg tables up to date, at a cost that
+// follows the size of the change.
+//
+// This package holds flags and output only, in a file per command. Results go to
+// standard output; errors, warnings and progress to standard error.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitDone    = 0
+	exitFailed  = 1
+	exitMistake = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal cancels the work. A second one ends the process, which is safe too.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:]))
+}
+
+func execute(ctx context.Context, args []string) int {
+	a := newApp(os.Stdout, os.Stderr)
+	ctx, stopProgress := a.screen.showProgress(ctx)
+	defer stopProgress()
+	root := a.rootCommand()
+	root.SetArgs(args)
+	// Commands report their own failures, so this one is about the command line.
+	if command, err := root.ExecuteContextC(ctx); err != nil {
+		a.screen.errorf("error: %v\nSee: %s --help\n", err, command.CommandPath())
+		return exitMistake
+	}
+	return a.exitCode
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "refresher",
+		Short: "Keep SQL-defined Iceberg tables up to date, incrementally",
+		Long: `Keep SQL-defined Iceberg tables up to date, at a cost that follows the size of the change.
+
+Exit codes: 0 done, 1 a refresh or check failed, 2 bad usage or configuration.`,
+		Example: `  refresher demo
+  refresher run
+  refresher query "select * from mart.daily_revenue limit 5"`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "config.yaml", "read the configuration from `FILE`")
+	root.AddCommand(
+		a.demoCommand(), a.runCommand(), a.backfillCommand(), a.validateCommand(), a.explainCommand(),
+		a.verifyCommand(), a.queryCommand(), a.maintainCommand(), a.dropCommand(), a.versionCommand(),
+	)
+	return root
+}

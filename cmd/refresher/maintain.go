@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/internal/refresh"
+)
+
+func (a *app) maintainCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use:   "maintain [TABLE...]",
+		Short: "Compact files, expire snapshots and collect garbage now",
+		Long: `Compact small files and deletes, merge manifests, expire snapshots, and delete
+unreferenced data and state files. No row changes.
+
+The run command does the same by itself when thresholds are passed.`,
+		Example: `  refresher maintain
+  refresher maintain mart.order_details`,
+	}, a.onProject(a.maintain))
+}
+
+func (a *app) maintain(ctx context.Context, project *refresh.Project, tables []string) error {
+	return project.Maintain(ctx, tables, func(m refresh.Maintenance) {
+		switch {
+		case a.json:
+			a.printJSON(struct {
+				refresh.Maintenance
+				outcome
+			}{m, outcomeOf(m.Err)})
+		case m.Err != nil:
+			a.printTableLine(m.Table, "failed")
+		case !m.Ran:
+			a.printTableLine(m.Table, "nothing to do")
+		default:
+			a.printTableLine(m.Table, "compacted %d files into %d, merged %d manifests, expired %d snapshots, deleted %d table files and %d state files",
+				m.FilesCompacted, m.FilesWritten, m.ManifestsMerged, m.SnapshotsExpired, m.FilesDeleted, m.StateFilesDeleted)
+		}
+		a.fail(m.Table, m.Err)
+	})
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/internal/refresh"
+)
+
+func (a *app) queryCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use:   "query SQL",
+		Short: "Run a query on the tables as they are now",
+		Long: `Run one query, in DuckDB's dialect, on sources and dynamic tables as they are now.
+
+It refreshes nothing. With - for the SQL, it reads the query from standard input.`,
+		Example: `  refresher query "select * from mart.daily_revenue order by day desc limit 5"
+  refresher query --json - < report.sql`,
+		Args: oneArgument("the SQL"),
+	}, a.onProject(a.query))
+}
+
+func (a *app) query(ctx context.Context, project *refresh.Project, args []string) error {
+	sql := args[0]
+	if sql == "-" {
+		text, err := io.ReadAll(os.Stdin)
+		if err != nil {
+			return err
+		}
+		sql = string(text)
+	}
+	query, err := project.Query(ctx, sql)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(a.screen)
+	printRows := printGrid
+	if a.json {
+		printRows = printObjects
+	}
+	// Output is flushed in mid-line, where progress must not be drawn.
+	if err := printRows(ctx, query, out, func() { a.screen.setActivity("", "") }); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func printObjects(ctx context.Context, query *refresh.Query, out io.Writer, onRow func()) error {
+	return query.Rows(ctx, func(_ []*string, object string) error {
+		onRow()
+		_, err := io.WriteString(out, object+"\n")
+		return err
+	})
+}
+
+func printGrid(ctx context.Context, query *refresh.Query, out io.Writer, onRow func()) error {
+	g := newGrid(out)
+	if err := g.add(query.Columns()...); err != nil {
+		return err
+	}
+	err := query.Rows(ctx, func(values []*string, _ string) error {
+		onRow()
+		cells := make([]string, len(values))
+		for i, value := range values {
+			if cells[i] = "NULL"; value != nil {
+				cells[i] = *value
+			}
+		}
+		return g.add(cells...)
+	})
+	return errors.Join(err, g.flush())
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/internal/refresh"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	command := a.refreshing(&cobra.Command{
+		Use:   "run [TABLE...]",
+		Short: "Refresh the dynamic tables, and exit",
+		Long: `Refresh the dynamic tables, upstream first, and exit.
+
+With names, refresh those tables and the dynamic tables that they read. A table
+that fails keeps its last good rows, and only its descendants are skipped.`,
+		Example: `  refresher run
+  refresher run mart.daily_revenue --json
+  refresher run --dry-run`,
+	}, refresh.RunOptions{})
+	command.Flags().Bool("force", false, "refresh tables whether or not they are due (without a schedule, all are)")
+	return command
+}
+
+// refreshing gives a command the flags and the action of a run.
+func (a *app) refreshing(command *cobra.Command, options refresh.RunOptions) *cobra.Command {
+	command.Flags().Var((*timeFlag)(&options.Now), "now", "the `TIME` that queries see, such as 2025-01-31T09:00:00Z")
+	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would be done, and write nothing")
+	return a.reporting(command, func(ctx context.Context, args []string) error {
+		return a.run(ctx, args, options)
+	})
+}
+
+func (a *app) run(ctx context.Context, tables []string, options refresh.RunOptions) error {
+	options.Tables = tables
+	return a.onProject(func(ctx context.Context, project *refresh.Project, _ []string) error {
+		err := project.Run(ctx, options, func(report refresh.Report) {
+			if a.json {
+				a.printJSON(report)
+			} else {
+				a.printTableLine(report.Table, "%-11s  %s", report.Action, summary(report, options.DryRun))
+			}
+			a.fail(report.Table, report.Err)
+		})
+		if err == nil && ctx.Err() != nil && a.exitCode == exitDone {
+			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
+		}
+		return err
+	})(ctx, tables)
+}
+
+func summary(r refresh.Report, dryRun bool) string {
+	switch {
+	case r.Action == refresh.Failed:
+		return ""
+	case dryRun:
+		return r.Reason + " (dry run)"
+	case r.Action == refresh.NoChange || r.Action == refresh.Skipped:
+		return r.Reason
+	}
+	text := fmt.Sprintf("+%s -%s, read %s (sources hold %s) in %s ms: %s",
+		count(r.RowsInserted), count(r.RowsDeleted), rows(r.RowsRead), count(r.SourceRows), count(r.DurationMS), r.Reason)
+	if len(r.Recomputed) > 0 {
+		text += "; recomputed " + strings.Join(r.Recomputed, ", ")
+	}
+	return text
+}
+
+type timeFlag time.Time
+
+func (t *timeFlag) Set(text string) error {
+	parsed, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return errors.New("write a time with its offset, such as 2025-01-31T09:00:00Z")
+	}
+	*t = timeFlag(parsed)
+	return nil
+}
+
+func (t *timeFlag) String() string {
+	if time.Time(*t).IsZero() {
+		return ""
+	}
+	return time.Time(*t).Format(time.RFC3339)
+}
+
+func (*timeFlag) Type() string { return "time" }

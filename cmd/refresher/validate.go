@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/internal/refresh"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use:   "validate [TABLE...]",
+		Short: "Check the definitions against the catalog",
+		Long: `Check the configuration, and each query against the columns of its sources.
+
+It reads no rows and writes nothing. The dynamic tables need not exist yet.`,
+		Example: `  refresher validate
+  refresher validate --config production.yaml --json`,
+	}, a.onProject(a.validate))
+}
+
+func (a *app) validate(ctx context.Context, project *refresh.Project, tables []string) error {
+	explanations, err := project.Explain(ctx, tables)
+	for _, e := range explanations {
+		switch {
+		case a.json:
+			a.printJSON(struct {
+				Table string `json:"table"`
+				outcome
+				Warnings []string `json:"warnings"`
+			}{e.Table, outcomeOf(e.Err), append([]string{}, e.Warnings...)})
+		case e.Blocked:
+			a.printTableLine(e.Table, "%v", e.Err)
+		case e.Err != nil:
+			a.printTableLine(e.Table, "failed")
+		default:
+			a.printTableLine(e.Table, "ok")
+			for _, warning := range e.Warnings {
+				a.screen.errorf("warning: %s: %s\n", e.Table, warning)
+			}
+		}
+		if !e.Blocked {
+			a.fail(e.Table, e.Err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/delta"
+	"github.com/refresher/refresher/internal/refresh"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use:   "verify [TABLE...]",
+		Short: "Compare tables with a recompute of their SQL",
+		Long: `Run each table's own SQL from scratch, at the source snapshots and the clock of its
+last refresh, and compare with the stored rows as multisets.
+
+Rows that differ are printed, and the exit code is 1.`,
+		Example: `  refresher verify
+  refresher verify mart.daily_revenue --json`,
+	}, a.onProject(a.verify))
+}
+
+func (a *app) verify(ctx context.Context, project *refresh.Project, tables []string) error {
+	var notes []string
+	err := project.Verify(ctx, tables, func(v refresh.Verification) {
+		if v.Err == nil && !v.Equal() {
+			v.Err = fmt.Errorf("the table differs from its query; rebuild it with: refresher backfill %s", v.Table)
+		}
+		switch {
+		case a.json:
+			a.printJSON(newVerifyLine(v))
+		case v.Verdict == nil:
+			a.printTableLine(v.Table, "not verified")
+		default:
+			a.printVerdict(v.Table, v.Verdict)
+			for _, note := range v.Notes {
+				if !slices.Contains(notes, note) {
+					notes = append(notes, note)
+				}
+			}
+		}
+		a.fail(v.Table, v.Err)
+	})
+	for _, note := range notes {
+		a.printf("note: %s\n", note)
+	}
+	return err
+}
+
+func (a *app) printVerdict(table string, v *delta.Verdict) {
+	if v.Equal() {
+		a.printTableLine(table, "ok, %s", rows(v.Rows))
+		return
+	}
+	a.printTableLine(table, "differs: %s missing, %s extra", rows(v.Missing), rows(v.Extra))
+	g := newGrid(a.screen)
+	err := g.add(append([]string{"", ""}, v.Columns...)...)
+	for _, sample := range v.Samples {
+		label := fmt.Sprintf("missing x%d", sample.Count)
+		if sample.Count < 0 {
+			label = fmt.Sprintf("extra x%d", -sample.Count)
+		}
+		err = errors.Join(err, g.add(append([]string{"", label}, sample.Values...)...))
+	}
+	a.fail("", errors.Join(err, g.flush()))
+}
+
+type verifyLine struct {
+	Table string `json:"table"`
+	outcome
+	Rows    int64        `json:"rows"`
+	Missing int64        `json:"missing"`
+	Extra   int64        `json:"extra"`
+	Columns []string     `json:"columns,omitempty"`
+	Samples []sampleLine `json:"samples,omitempty"`
+	Notes   []string     `json:"notes,omitempty"`
+}
+
+type sampleLine struct {
+	Count  int64    `json:"count"`
+	Values []string `json:"values"`
+}
+
+func newVerifyLine(v refresh.Verification) verifyLine {
+	line := verifyLine{Table: v.Table, outcome: outcomeOf(v.Err)}
+	if v.Verdict != nil {
+		line.Rows, line.Missing, line.Extra, line.Columns, line.Notes = v.Rows, v.Missing, v.Extra, v.Columns, v.Notes
+		for _, sample := range v.Samples {
+			line.Samples = append(line.Samples, sampleLine{sample.Count, sample.Values})
+		}
+	}
+	return line
+}

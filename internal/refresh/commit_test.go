@@ -1,0 +1,198 @@
+package refresh_test
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/refresher/refresher/internal/refresh"
+	"github.com/refresher/refresher/internal/store"
+)
+
+func commits(call store.Call) bool {
+	return call.Op == "catalog-commit" || call.Op == "create" && strings.HasSuffix(call.Location, ".metadata.json")
+}
+
+// loads matches the calls that read a table's metadata.
+func loads(folder string) func(store.Call) bool {
+	return func(call store.Call) bool { return strings.Contains(call.Location, "/warehouse/"+folder+"/metadata") }
+}
+
+func TestIdleRunDoesNextToNothing(t *testing.T) {
+	w := copied(t, "1")
+	w.define("m.total", "select sum(id) as total from m.copy")
+	w.run("no_change initial")
+	w.wantNoWrites(func() {
+		project := w.open()
+		defer project.Close()
+		var all reports
+		ctx := before(w.withoutData(), func(call store.Call) bool { return strings.HasSuffix(call.Location, ".avro") },
+			func() { t.Error("a manifest was opened") })
+		w.check(project.Run(ctx, refresh.RunOptions{}, func(r refresh.Report) { all = append(all, r) }))
+		w.expect(all, "no_change no_change")
+		if project.KernelStarted() {
+			t.Error("a kernel was started")
+		}
+	})
+}
+
+func TestOneSnapshotPerRefreshCatchesUp(t *testing.T) {
+	w := copied(t, "1")
+	for _, numbers := range []string{"1, 2", "2, 3", "2, 4"} {
+		w.numbers(numbers)
+	}
+	w.wantChange(w.run("incremental")[0], 2, 1, "")
+	w.want("from m.copy", "2 4")
+	if got := len(w.foreign("m.copy").load().Metadata().Snapshots()); got != 2 {
+		t.Errorf("two refreshes made %d snapshots", got)
+	}
+}
+
+func TestLostReplyToACommit(t *testing.T) {
+	w := copied(t, "1")
+	w.numbers("1, 2")
+	ctx := store.WithHook(t.Context(), func(_ context.Context, call store.Call, do func() error) error {
+		if err := do(); err != nil || !commits(call) {
+			return err
+		}
+		return store.ErrInjected
+	})
+	w.expect(w.try(ctx, refresh.RunOptions{}), "incremental")
+	w.run("no_change")
+	w.want("from m.copy", "1 2")
+}
+
+func TestTwoRunsOnOneChange(t *testing.T) {
+	w := newWorld(t)
+	w.define("m.copy", "select id from s.t")
+	w.define("m.total", "select sum(id) as total from m.copy")
+	for _, step := range [][3]string{{"1", "initial initial", "1"}, {"1, 2", "incremental incremental", "3"}} {
+		w.numbers(step[0])
+		ctx := before(t.Context(), commits, func() { w.run(step[1]) })
+		loser := w.expect(w.try(ctx, refresh.RunOptions{}), "no_change no_change")
+		w.wantChange(loser[0], 0, 0, "another run")
+		w.want("from m.total", step[2])
+	}
+	w.verify()
+}
+
+func TestSlowRunNeverMovesATableBackwards(t *testing.T) {
+	for name, stall := range map[string]func(store.Call) bool{
+		"loading upstream":   loads("m/copy"),
+		"loading downstream": loads("m/total"),
+		"pinning":            loads("s/t"),
+		"reading":            readsData,
+		"committing":         commits,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := copied(t, "1")
+			w.define("m.total", "select sum(id) as total from m.copy")
+			w.run("no_change initial")
+			w.numbers("1, 2")
+			ctx := before(t.Context(), stall, func() {
+				w.numbers("1, 2, 3")
+				w.try(t.Context(), refresh.RunOptions{})
+			})
+			w.expect(w.try(ctx, refresh.RunOptions{}), "no_change no_change")
+			w.want("from m.copy, m.total", "1,6 2,6 3,6")
+		})
+	}
+}
+
+func TestRaceWithCompactionStartsAgain(t *testing.T) {
+	w := copied(t, "1, 2")
+	w.numbers("2, 3")
+	ctx := before(t.Context(), commits, w.foreign("m.copy").compact)
+	w.wantChange(w.expect(w.try(ctx, refresh.RunOptions{}), "incremental")[0], 1, 1, "")
+	w.want("from m.copy", "2 3")
+}
+
+func TestOvertakenBackfillSaysSo(t *testing.T) {
+	w := copied(t, "1")
+	w.numbers("1, 2")
+	ctx := before(t.Context(), commits, func() { w.run("incremental") })
+	all := w.expect(w.try(ctx, refresh.RunOptions{Tables: []string{"m.copy"}, Backfill: true}), "failed")
+	w.wantChange(all[0], 0, 0, "repeat it")
+	w.want("from m.copy", "1 2")
+}
+
+func TestClock(t *testing.T) {
+	w := newWorld(t)
+	w.set("s.t", "select timestamptz '2025-01-01 10:00:00+00' as seen")
+	w.define("m.recent", "select seen from s.t where seen > now() - interval 1 hour")
+	at := func(clock, action, rows string) refresh.Report {
+		t.Helper()
+		now := must(time.Parse(time.RFC3339, "2025-01-01T"+clock+":00Z"))
+		report := w.expect(w.try(t.Context(), refresh.RunOptions{Now: now}), action)[0]
+		w.want("select count(*) from m.recent", rows)
+		w.verify()
+		return report
+	}
+	at("10:30", "initial", "1")
+	w.wantNoWrites(func() { at("10:40", "no_change", "1") })
+	at("11:30", "incremental", "0")
+	w.wantChange(at("10:50", "no_change", "0"), 0, 0, "the clock stays at 2025-01-01T11:30:00Z")
+}
+
+func TestOldAttemptMayNotCommit(t *testing.T) {
+	w := copied(t, "1")
+	w.numbers("1, 2")
+	var stalled atomic.Int64
+	w.clock = func() time.Time { return time.Now().Add(time.Duration(stalled.Load())) }
+	w.wantNoWrites(func() {
+		ctx := before(t.Context(), readsData, func() { stalled.Store(int64(37 * time.Hour)) })
+		w.wantChange(w.expect(w.try(ctx, refresh.RunOptions{}), "failed")[0], 0, 0, "may not commit")
+	})
+	w.run("incremental")
+}
+
+func TestInterruptLeavesNothingBehind(t *testing.T) {
+	w := copied(t, "1")
+	w.define("m.other", "select count(*) as n from s.t")
+	w.run("no_change initial")
+	w.numbers("2, 3")
+	w.wantNoWrites(func() {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		ctx = before(ctx, func(call store.Call) bool { return call.Op != "read" && strings.HasSuffix(call.Location, ".json") }, cancel)
+		w.wantChange(w.expect(w.try(ctx, refresh.RunOptions{}), "failed skipped")[0], 0, 0, "interrupted")
+	})
+	w.run("incremental incremental")
+	w.wantCurrent()
+}
+
+func TestFailureBlocksOnlyDescendants(t *testing.T) {
+	w := newWorld(t)
+	w.set("s.t", "select '1' as text")
+	w.define("m.parsed", "select text::integer as n from s.t")
+	w.define("m.child", "select sum(n) as total from m.parsed")
+	w.define("m.grandchild", "select total, text from m.child, s.t")
+	w.define("m.other", "select count(*) as n from s.t")
+	w.run("initial initial initial initial")
+	w.set("s.t", "select unnest(['1', '2', 'three']) as text")
+	w.wantChange(w.run("failed skipped skipped incremental")[0], 0, 0, "three")
+	w.want("from m.parsed, m.other", "1,3")
+	w.set("s.t", "select unnest(['1', '2']) as text")
+	w.run("incremental incremental incremental incremental")
+	w.wantCurrent()
+}
+
+func TestDryRunForeseesAndWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.numbers("1")
+	w.define("m.copy", "select id from s.t")
+	w.define("m.total", "select sum(id) as total from m.copy")
+	foresee := func(actions string) {
+		t.Helper()
+		w.wantNoWrites(func() { w.expect(w.try(w.withoutData(), refresh.RunOptions{DryRun: true}), actions) })
+		w.run(actions)
+	}
+	foresee("initial initial")
+	foresee("no_change no_change")
+	w.numbers("2")
+	foresee("incremental incremental")
+	w.define("m.copy", "select id * 2 as id from s.t")
+	foresee("full incremental")
+}

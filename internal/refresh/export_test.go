@@ -1,0 +1,6 @@
+package refresh
+
+// KernelStarted reports whether the project has had to start an SQL kernel.
+func (p *Project) KernelStarted() bool {
+	return p.openPlanner != nil || p.openEngine != nil
+}

@@ -1,0 +1,63 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/refresher/refresher/delta"
+	"github.com/refresher/refresher/delta/zset"
+)
+
+// refresh brings one table up to date with the pinned sources.
+func (r *run) refresh(ctx context.Context, t *target, report *Report) error {
+	inputs, err := r.prepare(ctx, t)
+	if err != nil {
+		return err
+	}
+	w, err := r.decide(ctx, t, inputs)
+	if err != nil {
+		return err
+	}
+	defer w.describe(report)
+	if r.dryRun || !w.needed() {
+		t.pending = w.action != NoChange
+		return nil
+	}
+	err = r.attempt(ctx, w, report)
+	if w.action == Incremental && curedByRebuild(err) {
+		w.rebuild(fmt.Sprintf("the incremental refresh failed: %v", err))
+		err = r.attempt(ctx, w, report)
+	}
+	return err
+}
+
+// curedByRebuild is true of bad state, and of an expression that may have failed
+// on a pair of rows that never existed together.
+func curedByRebuild(err error) bool {
+	return errors.Is(err, zset.ErrDamagedState) || errors.Is(err, delta.ErrEvaluation)
+}
+
+// attempt does the work and commits it, or leaves the table as it was.
+func (r *run) attempt(ctx context.Context, w *work, report *Report) error {
+	a, err := r.begin(ctx, w)
+	if err != nil {
+		return err
+	}
+	defer a.discard(ctx)
+	if w.action != NoChange {
+		if err := a.evaluate(ctx, report); err != nil {
+			return err
+		}
+	}
+	if !a.worthCommitting() {
+		w.action, w.reason = NoChange, "the clock moved, but no row changed"
+		return nil
+	}
+	if err := a.commit(ctx); err != nil {
+		return err
+	}
+	r.tidy(ctx, w.target)
+	r.pins[w.Name.Key()] = pinTable(w.table)
+	return nil
+}
