@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,9 +9,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
-// Each upload holds a whole file in memory, so few run at once. Deletes are free.
+// Each upload holds a whole file in memory, so few run at once.
 const (
 	parallelUploads = 4
 	parallelDeletes = 16
@@ -27,8 +29,10 @@ type Destination interface {
 // Uploads stores the files of one attempt in the background, and remembers
 // them, so that a failed attempt can take them back.
 type Uploads struct {
-	to      Destination
-	running errgroup.Group
+	to Destination
+	// running holds one unit for each upload. Unlike a wait group, it may be
+	// waited on while others are starting.
+	running *semaphore.Weighted
 
 	mu        sync.Mutex
 	locations []string
@@ -37,9 +41,7 @@ type Uploads struct {
 
 // NewUploads returns an empty set of uploads.
 func NewUploads(to Destination) *Uploads {
-	u := &Uploads{to: to}
-	u.running.SetLimit(parallelUploads)
-	return u
+	return &Uploads{to: to, running: semaphore.NewWeighted(parallelUploads)}
 }
 
 // Put starts storing a file. Its error is that of an earlier upload.
@@ -51,24 +53,33 @@ func (u *Uploads) Put(ctx context.Context, location string, data []byte) error {
 	if failure != nil {
 		return failure
 	}
-	u.running.Go(func() error {
+	if err := u.running.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	go func() {
+		defer u.running.Release(1)
 		err := u.to.Write(ctx, location, func(w io.Writer) error {
 			_, err := w.Write(data)
 			return err
 		})
 		if err != nil {
-			err = fmt.Errorf("store a new file: %w", err)
 			u.mu.Lock()
-			u.failure = err
-			u.mu.Unlock()
+			defer u.mu.Unlock()
+			u.failure = cmp.Or(u.failure, fmt.Errorf("store a new file: %w", err))
 		}
-		return err
-	})
+	}()
 	return nil
 }
 
 // Wait returns once every file is stored, or with the first failure.
-func (u *Uploads) Wait() error { return u.running.Wait() }
+func (u *Uploads) Wait() error {
+	// Each upload ends with its own context, so this needs none, and cannot fail.
+	_ = u.running.Acquire(context.Background(), parallelUploads)
+	u.running.Release(parallelUploads)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.failure
+}
 
 // Discard deletes the files, even if ctx is done. What it cannot delete quickly
 // is left to garbage collection.

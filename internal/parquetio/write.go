@@ -25,8 +25,10 @@ const (
 	steadyRows     = 250_000
 	// footerPerChunk is about what one column of one row group adds to a footer.
 	footerPerChunk = 100
-	maxGroupBytes  = 16 << 20
-	maxFileBytes   = 64 << 20
+	// pieceOverhead is about what an array takes in memory besides its values.
+	pieceOverhead = 256
+	maxGroupBytes = 16 << 20
+	maxFileBytes  = 64 << 20
 )
 
 // WriteOptions configure a Writer. Only Done is required.
@@ -43,7 +45,7 @@ type WriteOptions struct {
 	Single bool
 	// Checksums stores a checksum of each column chunk: see ChunkChecker.
 	Checksums bool
-	// Portable keeps to the encodings that every Parquet reader has.
+	// Portable keeps to plain and dictionary encoding, for files that other engines read.
 	Portable bool
 }
 
@@ -120,7 +122,7 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 			w.pending[i] = append(w.pending[i], array.NewSlice(column, from, to))
 		}
 		w.pendingRows += to - from
-		w.pendingBytes += size * (to - from) / rows
+		w.pendingBytes += size*(to-from)/rows + pieceOverhead*batch.NumCols()
 		from = to
 		if w.pendingRows < w.groupRows() && w.pendingBytes < maxGroupBytes {
 			continue

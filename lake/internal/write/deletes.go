@@ -73,7 +73,7 @@ func (d *Draft) Delete(ctx context.Context, rows array.RecordReader) error {
 	if err != nil {
 		return err
 	}
-	vectors, err := x.vectors.Flush(ctx, d.newLocation("data", "-deletes.puffin"))
+	vectors, err := x.vectors.Flush(ctx, d.newDataLocation("-deletes.puffin"))
 	d.add(vectors...)
 	return err
 }
@@ -208,7 +208,7 @@ func (d *Draft) writePositions(ctx context.Context, data iceberg.DataFile, posit
 	options := d.parquetOptions()
 	options.Single = true
 	options.Done = func(file parquetio.Written) error {
-		location := d.newLocation("data", "-deletes.parquet")
+		location := d.newDataLocation("-deletes.parquet")
 		spec := d.metadata.PartitionSpecByID(int(data.SpecID()))
 		entry, err := describe(file, location, iceberg.EntryContentPosDeletes, iceberg.PositionalDeleteSchema, *spec, data.Partition())
 		if err != nil {

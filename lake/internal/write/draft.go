@@ -5,13 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
-	"path"
-	"path/filepath"
-	"regexp"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +14,6 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/refresher/refresher/internal/parquetio"
-	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake/internal/catalog"
 	"github.com/refresher/refresher/lake/internal/scan"
 )
@@ -103,31 +96,6 @@ func Begin(base Base, layout *Layout) (*Draft, error) {
 	return d, nil
 }
 
-// CheckHome refuses a copy of a table. Its metadata still names the original's
-// folder and files, which writing and upkeep would then change.
-func CheckHome(t *catalog.Table) error {
-	if _, elsewhere := t.Metadata.Properties()[table.WriteMetadataPathKey]; elsewhere || t.Staged() {
-		return nil
-	}
-	folder := t.MetadataLocation[:strings.LastIndex(t.MetadataLocation, "/")+1]
-	if strings.HasPrefix(realLocation(folder)+"/", realLocation(t.Metadata.Location())+"/") {
-		return nil
-	}
-	return fmt.Errorf("%s was copied or moved: its metadata is at %s, but names the folder %s; "+
-		"move it back, or drop it so that it is built again", t.Name, t.MetadataLocation, t.Metadata.Location())
-}
-
-func realLocation(location string) string {
-	location = strings.TrimRight(store.Canonical(location), "/")
-	if !store.IsLocal(location) {
-		return location
-	}
-	if resolved, err := filepath.EvalSymlinks(location); err == nil {
-		return resolved
-	}
-	return location
-}
-
 // view returns the rows of the head, read under a schema.
 func (d *Draft) view(schema *iceberg.Schema) *scan.Table {
 	return scan.NewTable(d.base.Files, d.metadata, d.metadata.CurrentSnapshot(), schema)
@@ -176,28 +144,4 @@ func (d *Draft) Merge(manifest iceberg.ManifestFile) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.stale[manifest.FilePath()] = true
-}
-
-var ownName = regexp.MustCompile(`^(\d{8,18})-([0-9a-f]{12})-[0-9a-f]{16}-\d{5,}[-.]`)
-
-func tableTag(metadata table.Metadata) string {
-	id := metadata.TableUUID()
-	return fmt.Sprintf("%x", id[len(id)-6:])
-}
-
-// newLocation names a file: sequence number, table, snapshot id and a counter.
-func (d *Draft) newLocation(folder, suffix string) string {
-	name := fmt.Sprintf("%08d-%s-%016x-%05d%s", d.sequence, tableTag(d.metadata), d.id, d.names.Add(1), suffix)
-	return store.Join(d.metadata.Location(), folder, name)
-}
-
-// SequenceOf returns the sequence number of the draft of this table that wrote
-// a file. It reports false for any other file.
-func SequenceOf(metadata table.Metadata, location string) (int64, bool) {
-	name := ownName.FindStringSubmatch(path.Base(location))
-	if name == nil || name[2] != tableTag(metadata) {
-		return 0, false
-	}
-	sequence, err := strconv.ParseInt(name[1], 10, 64)
-	return sequence, err == nil
 }

@@ -63,9 +63,10 @@ func (d *Draft) carryOver(ctx context.Context) ([]iceberg.ManifestFile, map[Mani
 		return nil, nil, err
 	}
 	var kept []iceberg.ManifestFile
+	widened := widenedFields(d.base.Table.Metadata.CurrentSchema(), d.metadata.CurrentSchema())
 	entries := map[ManifestKind][]iceberg.ManifestEntry{}
 	for _, manifest := range manifests {
-		if !d.stale[manifest.FilePath()] {
+		if !d.stale[manifest.FilePath()] && len(widened) == 0 {
 			if manifest.HasAddedFiles() || manifest.HasExistingFiles() {
 				kept = append(kept, manifest)
 			}
@@ -80,8 +81,12 @@ func (d *Draft) carryOver(ctx context.Context) ([]iceberg.ManifestFile, map[Mani
 			if d.removed[IDOf(file)] != nil {
 				status = iceberg.EntryStatusDELETED
 			}
+			described, err := d.widenBounds(file.Entry.DataFile(), widened)
+			if err != nil {
+				return nil, nil, err
+			}
 			snapshot, sequence := file.Entry.SnapshotID(), file.Entry.SequenceNum()
-			entry := iceberg.NewManifestEntry(status, &snapshot, &sequence, file.Entry.FileSequenceNum(), file.Entry.DataFile())
+			entry := iceberg.NewManifestEntry(status, &snapshot, &sequence, file.Entry.FileSequenceNum(), described)
 			entries[KindOf(manifest)] = append(entries[KindOf(manifest)], entry)
 		}
 	}
@@ -110,7 +115,7 @@ func (d *Draft) writeManifest(ctx context.Context, kind ManifestKind, entries []
 	if err := writer.Close(); err != nil {
 		return nil, err
 	}
-	location := d.newLocation("metadata", ".avro")
+	location := d.newManifestLocation()
 	if err := d.uploads.Put(ctx, location, encoded.Bytes()); err != nil {
 		return nil, err
 	}
@@ -150,6 +155,6 @@ func (d *Draft) writeManifestList(ctx context.Context, snapshot *table.Snapshot,
 	if snapshot.FirstRowID != nil {
 		snapshot.AddedRows = new(*writer.NextRowID() - *snapshot.FirstRowID)
 	}
-	snapshot.ManifestList = d.newLocation("metadata", "-list.avro")
+	snapshot.ManifestList = d.manifestListLocation()
 	return d.uploads.Put(ctx, snapshot.ManifestList, encoded.Bytes())
 }

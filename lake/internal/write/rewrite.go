@@ -42,7 +42,7 @@ func (d *Draft) copyWithout(ctx context.Context, task scan.Task, positions []int
 	if err := r.read(ctx, task, positions, func(batch arrow.RecordBatch) error { return r.out.write(ctx, batch) }); err != nil {
 		return err
 	}
-	return r.out.flush()
+	return r.out.flush(ctx)
 }
 
 // Compact replaces data files by new ones with their live rows, in the table's

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/util"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
@@ -16,10 +17,11 @@ import (
 )
 
 // Rows arrive in key order, not by partition, so each partition has a file
-// open. Past maxBuffered bytes the fullest files are finished early.
+// open. Past maxBuffered bytes the fullest files are finished early. Rows are
+// dealt out dealBytes at a time, so that many partitions still get sizeable pieces.
 const (
-	maxBuffered  = 256 << 20
-	recountEvery = 32
+	maxBuffered = 256 << 20
+	dealBytes   = 16 << 20
 )
 
 // Insert adds rows, which must come in the table's sort order.
@@ -40,7 +42,7 @@ func (d *Draft) Insert(ctx context.Context, rows array.RecordReader) error {
 	if err := rows.Err(); err != nil {
 		return err
 	}
-	return out.flush()
+	return out.flush(ctx)
 }
 
 // rowWriter turns rows into data files under the table's current spec.
@@ -51,7 +53,7 @@ type rowWriter struct {
 	sorted      bool
 	partitioner *partitioner
 	open        map[string]*parquetio.Writer
-	batches     int
+	held        heldRows
 }
 
 func (d *Draft) newRowWriter(schema *iceberg.Schema, sorted bool) (*rowWriter, error) {
@@ -68,22 +70,38 @@ func (d *Draft) newRowWriter(schema *iceberg.Schema, sorted bool) (*rowWriter, e
 
 // write takes a batch of arrowSchema's types, on the Go heap.
 func (w *rowWriter) write(ctx context.Context, batch arrow.RecordBatch) error {
+	if len(w.partitioner.fields) == 0 {
+		return w.filesOf(ctx, &part{}).Write(batch)
+	}
+	if w.held.add(batch); w.held.bytes < dealBytes {
+		return nil
+	}
+	return w.deal(ctx)
+}
+
+func (w *rowWriter) filesOf(ctx context.Context, partition *part) *parquetio.Writer {
+	if w.open[partition.key] == nil {
+		w.open[partition.key] = w.newFiles(ctx, partition.values)
+	}
+	return w.open[partition.key]
+}
+
+// deal hands the held rows to their partitions.
+func (w *rowWriter) deal(ctx context.Context) error {
+	batch, err := w.held.take(w.arrowSchema)
+	if batch == nil {
+		return err
+	}
 	parts, err := w.partitioner.split(batch)
 	if err != nil {
 		return err
 	}
 	for _, part := range parts {
-		if w.open[part.key] == nil {
-			w.open[part.key] = w.newFiles(ctx, part.values)
-		}
-		if err := w.open[part.key].Write(parquetio.Gather(batch, part.rows)); err != nil {
+		if err := w.filesOf(ctx, part).Write(parquetio.Gather(batch, part.rows)); err != nil {
 			return err
 		}
 	}
-	if w.batches++; w.batches%recountEvery == 0 {
-		return w.relieve()
-	}
-	return nil
+	return w.relieve()
 }
 
 func (w *rowWriter) relieve() error {
@@ -106,7 +124,10 @@ func (w *rowWriter) relieve() error {
 	return nil
 }
 
-func (w *rowWriter) flush() error {
+func (w *rowWriter) flush(ctx context.Context) error {
+	if err := w.deal(ctx); err != nil {
+		return err
+	}
 	for _, key := range slices.Sorted(maps.Keys(w.open)) {
 		if err := w.open[key].Flush(); err != nil {
 			return err
@@ -121,7 +142,7 @@ func (w *rowWriter) newFiles(ctx context.Context, partition map[int]any) *parque
 	options := d.parquetOptions()
 	options.Observe = func(group arrow.RecordBatch) { countNaNs(nans, w.schema, group) }
 	options.Done = func(file parquetio.Written) error {
-		location := d.newLocation("data", ".parquet")
+		location := d.newDataLocation(".parquet")
 		entry, err := describe(file, location, iceberg.EntryContentData, w.schema, d.metadata.PartitionSpec(), partition)
 		if err != nil {
 			return fmt.Errorf("describe a data file: %w", err)
@@ -143,4 +164,27 @@ func (d *Draft) parquetOptions() parquetio.WriteOptions {
 		options.Codec = &codec
 	}
 	return options
+}
+
+// heldRows gathers batches into one.
+type heldRows struct {
+	batches [][]arrow.Array
+	bytes   int64
+}
+
+func (h *heldRows) add(batch arrow.RecordBatch) {
+	h.batches = append(h.batches, batch.Columns())
+	h.bytes += util.TotalRecordSize(batch)
+}
+
+// take returns nil if nothing is held.
+func (h *heldRows) take(schema *arrow.Schema) (arrow.RecordBatch, error) {
+	if len(h.batches) == 0 {
+		return nil, nil
+	}
+	columns, err := parquetio.Concatenate(h.batches)
+	if *h = (heldRows{}); err != nil {
+		return nil, err
+	}
+	return array.NewRecordBatch(schema, columns, int64(columns[0].Len())), nil
 }

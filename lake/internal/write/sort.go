@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/compute"
-	"github.com/apache/arrow-go/v18/arrow/util"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
@@ -38,53 +37,37 @@ type sorter struct {
 	out  *rowWriter
 	keys []compute.SortKey
 
-	mu      sync.Mutex
-	batches [][]arrow.Array
-	bytes   int64
+	mu   sync.Mutex
+	held heldRows
 }
 
 func (s *sorter) add(ctx context.Context, batch arrow.RecordBatch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.batches = append(s.batches, batch.Columns())
-	if s.bytes += util.TotalRecordSize(batch); s.bytes >= maxSortBytes {
-		return s.drain(ctx)
+	if s.held.add(batch); s.held.bytes < maxSortBytes {
+		return nil
 	}
-	return nil
+	return s.drain(ctx)
 }
 
 func (s *sorter) drain(ctx context.Context) error {
-	if len(s.batches) == 0 {
-		return nil
+	rows, err := s.held.take(s.out.arrowSchema)
+	if rows == nil {
+		return err
 	}
-	rows, err := s.sorted(ctx)
-	if err != nil {
-		return fmt.Errorf("sort rows: %w", err)
+	if len(s.keys) > 0 {
+		indices, err := compute.SortIndicesRecordBatch(ctx, rows, s.keys)
+		if err != nil {
+			return fmt.Errorf("sort rows: %w", err)
+		}
+		order := make([]int32, indices.Len())
+		for i, row := range indices.(*array.Uint64).Uint64Values() {
+			order[i] = int32(row)
+		}
+		rows = parquetio.Gather(rows, order)
 	}
 	if err := s.out.write(ctx, rows); err != nil {
 		return err
 	}
-	return s.out.flush()
-}
-
-// sorted takes the rows that are held.
-func (s *sorter) sorted(ctx context.Context) (arrow.RecordBatch, error) {
-	columns, err := parquetio.Concatenate(s.batches)
-	s.batches, s.bytes = nil, 0
-	if err != nil {
-		return nil, err
-	}
-	rows := array.NewRecordBatch(s.out.arrowSchema, columns, int64(columns[0].Len()))
-	if len(s.keys) == 0 {
-		return rows, nil
-	}
-	indices, err := compute.SortIndicesRecordBatch(ctx, rows, s.keys)
-	if err != nil {
-		return nil, err
-	}
-	order := make([]int32, indices.Len())
-	for i, row := range indices.(*array.Uint64).Uint64Values() {
-		order[i] = int32(row)
-	}
-	return parquetio.Gather(rows, order), nil
+	return s.out.flush(ctx)
 }

@@ -3,6 +3,7 @@ package write
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -61,7 +62,13 @@ func evolveSpec(base table.Metadata, schema *iceberg.Schema, partitionBy []strin
 			return spec, nil
 		}
 	}
-	return iceberg.NewPartitionSpecID(specID, fields...), nil
+	spec := iceberg.NewPartitionSpecID(specID, fields...)
+	// The library gives every fixed-length Avro type the same name.
+	if _, err := iceberg.NewManifestWriter(2, io.Discard, spec, schema, 0); err != nil {
+		return spec, fmt.Errorf("partition_by: manifests cannot hold these values together; "+
+			"partition by at most one decimal or fixed column, or use bucket (%w)", err)
+	}
+	return spec, nil
 }
 
 func specFields(spec iceberg.PartitionSpec) (fields []iceberg.PartitionField) {
