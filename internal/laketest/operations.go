@@ -113,6 +113,7 @@ func (tb *Table) DeleteByRewrite(match func(Row) bool, add ...Row) {
 }
 
 // DeleteEqual writes equality deletes for the keys' values in the given columns.
+// A struct stands for its fields.
 func (tb *Table) DeleteEqual(columns []string, keys ...Row) {
 	tb.commit(tb.equalityDeletes(columns, keys))
 }
@@ -126,17 +127,24 @@ func (tb *Table) Upsert(columns []string, rows ...Row) {
 }
 
 // equalityDeletes are scoped to their partitions if the key decides those, and
-// are global otherwise.
+// are global otherwise, or if a compaction may be moving rows between specs.
 func (tb *Table) equalityDeletes(columns []string, keys []Row) change {
 	var fields []iceberg.NestedField
 	var ids []int
 	for _, name := range columns {
 		field := tb.Fields()[tb.fieldIndex(name)]
-		fields, ids = append(fields, field), append(ids, field.ID)
+		fields = append(fields, field)
+		compared := []iceberg.NestedField{field}
+		if inner, ok := field.Type.(*iceberg.StructType); ok {
+			compared = inner.FieldList
+		}
+		for _, f := range compared {
+			ids = append(ids, f.ID)
+		}
 	}
 	spec := tb.spec()
 	for _, field := range spec.Fields() {
-		if !slices.Contains(ids, field.SourceID()) {
+		if !slices.Contains(ids, field.SourceID()) || tb.compacting {
 			spec = tb.specs[0]
 			break
 		}
@@ -174,7 +182,11 @@ func (tb *Table) StartCompaction() (finish func()) {
 	for _, m := range tb.head.manifests {
 		c.removed = append(c.removed, m.files...)
 	}
-	return func() { tb.commit(c) }
+	tb.compacting = true
+	return func() {
+		tb.compacting = false
+		tb.commit(c)
+	}
 }
 
 // MergeManifests rewrites the manifests, and nothing else.

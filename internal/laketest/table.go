@@ -51,6 +51,8 @@ type Table struct {
 	sequence  int64
 	lastField int
 	lastRow   int64
+
+	compacting bool
 }
 
 // Create makes an empty table, after removing whatever is in the folder. For

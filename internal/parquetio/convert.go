@@ -55,8 +55,8 @@ func (c Column) shape(stored arrow.Array, n int) (arrow.Array, error) {
 	case stored == nil || n == 0 || stored.DataType().ID() == arrow.NULL:
 		return array.MakeArrayOfNull(memory.DefaultAllocator, c.Type, n), nil
 	}
-	if nested, ok := c.Type.(arrow.NestedType); ok {
-		return c.shapeNested(stored.Data(), nested)
+	if arrow.IsNested(c.Type.ID()) {
+		return c.shapeNested(stored.Data(), c.Type.(arrow.NestedType))
 	}
 	return convertFlat(stored, c.Type)
 }

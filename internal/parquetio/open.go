@@ -135,7 +135,7 @@ func (f *File) open(ctx context.Context, o Object) error {
 			return err
 		}
 	}
-	return f.decodeFooter(footer)
+	return f.decodeFooter(ctx, footer)
 }
 
 func (f *File) fetchTail(ctx context.Context, o Object) error {
@@ -175,8 +175,8 @@ func (f *File) fetchFooter(ctx context.Context) ([]byte, error) {
 	return f.tail.data[start-f.tail.offset : end-f.tail.offset], nil
 }
 
-func (f *File) decodeFooter(footer []byte) error {
-	meta, err := metadata.NewFileMetaData(footer, nil)
+func (f *File) decodeFooter(ctx context.Context, footer []byte) error {
+	meta, err := parseFooter(ctx, footer)
 	if err != nil {
 		return corrupt(err)
 	}
@@ -203,7 +203,11 @@ func (f *File) decodeFooter(footer []byte) error {
 	}
 	f.meta, f.schema, f.starts = meta, arrow.NewSchema(fields, nil), []int64{0}
 	for i, group := range meta.RowGroups {
-		if group.NumRows < 0 || len(group.Columns) != meta.NumColumns() {
+		fits := group.NumRows >= 0 && len(group.Columns) == meta.NumColumns()
+		for _, chunk := range group.Columns {
+			fits = fits && chunk.MetaData != nil && chunk.MetaData.NumValues >= group.NumRows
+		}
+		if !fits {
 			return fmt.Errorf("%w: row group %d does not fit the schema", ErrCorrupt, i)
 		}
 		f.starts = append(f.starts, f.starts[i]+group.NumRows)

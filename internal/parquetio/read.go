@@ -13,6 +13,8 @@ import (
 
 const (
 	batchRows = 64 << 10
+	// batchBytes shortens batches of long values, as far as the footer tells of them.
+	batchBytes = 32 << 20
 	// spanBytes is how much of a file is fetched as one piece of work.
 	spanBytes = 4 << 20
 )

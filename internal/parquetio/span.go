@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 )
@@ -60,7 +61,10 @@ func (s *Sink) readSpan(ctx context.Context, plan *readPlan, groups []int, use f
 func newSpanReader(plan *readPlan) (*spanReader, error) {
 	f := plan.file
 	r := &spanReader{readPlan: plan, held: &sparseFile{file: f, extents: []extent{f.tail}}}
-	pages, err := file.NewParquetReader(io.NewSectionReader(r.held, 0, f.meta.GetSourceFileSize()), file.WithMetadata(f.meta))
+	// Unbuffered, the decoder would start by copying each whole chunk.
+	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	properties.BufferedStreamEnabled = true
+	pages, err := file.NewParquetReader(io.NewSectionReader(r.held, 0, f.meta.GetSourceFileSize()), file.WithMetadata(f.meta), file.WithReadProps(properties))
 	if err == nil {
 		r.decoder, err = pqarrow.NewFileReader(pages, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
 	}
@@ -134,8 +138,13 @@ func (r *spanReader) batches(group int) (starts []int64, lengths []int) {
 	if only := positionsIn(r.Only, start, end); len(only) > 0 {
 		end = only[len(only)-1] + 1
 	}
-	for ; start < end; start += batchRows {
-		starts, lengths = append(starts, start), append(lengths, int(min(batchRows, end-start)))
+	stored, bytes := r.file.meta.RowGroups[group], int64(0)
+	for _, leaf := range r.chunks([]int{group}, slices.Concat(r.keys, r.rest)) {
+		bytes += stored.Columns[leaf].MetaData.TotalUncompressedSize
+	}
+	rows := min(batchRows, max(batchBytes/max(bytes/stored.NumRows, 1), 1))
+	for ; start < end; start += rows {
+		starts, lengths = append(starts, start), append(lengths, int(min(rows, end-start)))
 	}
 	return starts, lengths
 }

@@ -56,6 +56,40 @@ func storedID(field arrow.Field) int {
 	return -1
 }
 
+// nameMapping returns the table's mapping, unless it nests ids otherwise than the
+// schema does. Hive's migration wrote such mappings, numbered for another schema.
+// If the schema has never changed since, its own names are the right ones.
+func (t *Table) nameMapping() iceberg.NameMapping {
+	mapping, schema := t.metadata.NameMapping(), t.metadata.CurrentSchema()
+	switch {
+	case nestsAlike(mapping, schema.Fields(), schema):
+		return mapping
+	case len(t.metadata.Schemas()) == 1:
+		return schema.NameMapping()
+	}
+	return nil
+}
+
+func nestsAlike(mapping []iceberg.MappedField, siblings []iceberg.NestedField, schema *iceberg.Schema) bool {
+	for _, mapped := range mapping {
+		if mapped.FieldID == nil {
+			continue
+		}
+		field, known := schema.FindFieldByID(*mapped.FieldID)
+		if known && !slices.ContainsFunc(siblings, func(f iceberg.NestedField) bool { return f.ID == field.ID }) {
+			return false
+		}
+		var children []iceberg.NestedField
+		if nested, ok := field.Type.(iceberg.NestedType); ok {
+			children = nested.Fields()
+		}
+		if !nestsAlike(mapped.Fields, children, schema) {
+			return false
+		}
+	}
+	return true
+}
+
 func mappingOf(mapping []iceberg.MappedField, id int) iceberg.MappedField {
 	for _, mapped := range mapping {
 		if mapped.FieldID != nil && *mapped.FieldID == id {
@@ -82,7 +116,7 @@ func (b binder) find(want iceberg.NestedField, t arrow.DataType, stored []arrow.
 	case partitioned:
 		c.Constant, err = constant(t, func(out array.Builder) error { return appendScalar(out, value) })
 	case len(mapping) == 0 && !slices.ContainsFunc(stored, func(f arrow.Field) bool { return storedID(f) >= 0 }):
-		err = errors.New("the file has no field ids, and the table no name mapping: set its property schema.name-mapping.default")
+		err = errors.New("the file has no field ids, and the table no name mapping that fits its schema: set its property schema.name-mapping.default")
 	case want.InitialDefault != nil:
 		if exact, ok := b.defaults[strconv.Itoa(want.ID)]; ok {
 			want.InitialDefault = exact

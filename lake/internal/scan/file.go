@@ -90,6 +90,9 @@ func (f *File) isVector() bool   { return f.isPosition() && f.is(iceberg.PuffinF
 func (f *File) stats(id int, t arrow.DataType) filter.Stats {
 	m := f.metrics()
 	s := filter.Stats{Min: filter.Decode(t, m.low[id]), Max: filter.Decode(t, m.high[id])}
+	if isUUID(t) && len(f.SplitOffsets()) != 1 {
+		s.Min, s.Max = nil, nil
+	}
 	if nulls, known := m.nulls[id]; known {
 		// Some writers record 0 where they counted nothing.
 		counted := m.values[id] > 0
@@ -97,6 +100,10 @@ func (f *File) stats(id int, t arrow.DataType) filter.Stats {
 	}
 	return plausible(s)
 }
+
+// isUUID finds the columns whose bounds cannot be trusted once they were merged:
+// Java does that in signed order.
+func isUUID(t arrow.DataType) bool { return t.ID() == arrow.EXTENSION }
 
 // plausible drops bounds that cannot be right. An empty upper bound is how some
 // writers say that they have none.

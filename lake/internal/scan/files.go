@@ -88,15 +88,16 @@ func (f *Files) Manifests(ctx context.Context, s *table.Snapshot) ([]iceberg.Man
 	}
 	location := f.locate(s.ManifestList)
 	return f.lists.get(location, func() ([]iceberg.ManifestFile, error) {
-		return decodeAvro(ctx, f.store, "manifest list", location, func(r *bytes.Reader) ([]iceberg.ManifestFile, error) {
-			return iceberg.ReadManifestList(r)
+		return decodeAvro(ctx, f.store, "manifest list", location, func(data []byte) ([]iceberg.ManifestFile, error) {
+			return iceberg.ReadManifestList(bytes.NewReader(data))
 		})
 	})
 }
 
 // unlistedManifest describes a manifest that an early snapshot names directly.
 func (f *Files) unlistedManifest(ctx context.Context, location string) (iceberg.ManifestFile, error) {
-	return decodeAvro(ctx, f.store, "manifest", f.locate(location), func(r *bytes.Reader) (iceberg.ManifestFile, error) {
+	return decodeAvro(ctx, f.store, "manifest", f.locate(location), func(data []byte) (iceberg.ManifestFile, error) {
+		r := bytes.NewReader(data)
 		header, err := iceberg.NewManifestReader(iceberg.NewManifestFile(1, location, r.Size(), 0, 0).Build(), r)
 		if err != nil {
 			return nil, err
@@ -121,8 +122,9 @@ func (f *Files) Entries(ctx context.Context, m iceberg.ManifestFile) ([]*File, e
 	// Entries inherit from the list, and an upgrade to v3 gives old manifests row ids.
 	key := fmt.Sprint(location, m.SequenceNum(), m.FirstRowID() != nil)
 	return f.entries.get(key, func() ([]*File, error) {
-		return decodeAvro(ctx, f.store, "manifest", location, func(r *bytes.Reader) ([]*File, error) {
-			entries, err := iceberg.ReadManifest(m, r, true)
+		return decodeAvro(ctx, f.store, "manifest", location, func(data []byte) ([]*File, error) {
+			// Tools that rewrite manifests drop this key. Each entry's content is still checked.
+			entries, err := iceberg.ReadManifest(m, withHeaderValue(data, "content", m.ManifestContent().String()), true)
 			files := make([]*File, len(entries))
 			for i, entry := range entries {
 				if entry.SequenceNum() < 0 {
@@ -140,7 +142,7 @@ func (f *Files) allEntries(ctx context.Context, manifests []iceberg.ManifestFile
 	return slices.Concat(entries...), err
 }
 
-func decodeAvro[T any](ctx context.Context, s store.Store, kind, location string, decode func(*bytes.Reader) (T, error)) (result T, err error) {
+func decodeAvro[T any](ctx context.Context, s store.Store, kind, location string, decode func([]byte) (T, error)) (result T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("it is damaged: %v", cause)
@@ -153,7 +155,7 @@ func decodeAvro[T any](ctx context.Context, s store.Store, kind, location string
 	if err != nil {
 		return result, err
 	}
-	return decode(bytes.NewReader(data))
+	return decode(data)
 }
 
 // open opens a Parquet file. whole says that most of it will be read.

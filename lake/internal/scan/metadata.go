@@ -2,11 +2,9 @@ package scan
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"path"
 	"regexp"
 	"strconv"
@@ -17,9 +15,6 @@ import (
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake/internal/catalog"
 )
-
-// longestMetadata bounds what a compressed metadata file may expand to.
-const longestMetadata = 1 << 30
 
 // metadataName matches v7.metadata.json and 00007-<uuid>.metadata.json, which
 // may be compressed.
@@ -95,25 +90,11 @@ func latestVersions(objects []store.Object) []string {
 	return latest
 }
 
-func (f *Files) metadataText(ctx context.Context, location string) ([]byte, error) {
-	text, err := f.store.Read(ctx, location)
-	if err == nil && bytes.HasPrefix(text, []byte{0x1f, 0x8b}) {
-		var compressed *gzip.Reader
-		if compressed, err = gzip.NewReader(bytes.NewReader(text)); err == nil {
-			text, err = io.ReadAll(io.LimitReader(compressed, longestMetadata))
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading table metadata %s: %w", location, err)
-	}
-	return text, nil
-}
-
 // exactDefaults returns the initial defaults by field id, from the metadata file
 // itself: iceberg-go holds numbers as floats, which rounds large integers.
 func (f *Files) exactDefaults(ctx context.Context, location string) (map[string]any, error) {
 	return f.defaults.get(location, func() (map[string]any, error) {
-		text, err := f.metadataText(ctx, location)
+		text, err := catalog.ReadMetadataText(ctx, f.store, location)
 		if err != nil {
 			return nil, err
 		}

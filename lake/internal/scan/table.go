@@ -41,7 +41,7 @@ type Table struct {
 // read as their default or as NULL.
 func NewTable(files *Files, metadata table.Metadata, snapshot *table.Snapshot, schema *iceberg.Schema) *Table {
 	t := &Table{files: files, metadata: metadata, snapshot: snapshot, fields: schema.Fields()}
-	t.specs, t.mapping = sync.OnceValue(t.resolveSpecs), sync.OnceValue(metadata.NameMapping)
+	t.specs, t.mapping = sync.OnceValue(t.resolveSpecs), sync.OnceValue(t.nameMapping)
 	return t
 }
 
