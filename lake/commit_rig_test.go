@@ -77,7 +77,7 @@ func (r *writeRig) summary(key string) string {
 
 func (r *writeRig) parse(schema *arrow.Schema, rows string) array.RecordReader {
 	r.Helper()
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader("["+rows+"]"), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader("["+rows+"]"))
 	r.check(err)
 	reader, err := array.NewRecordReader(schema, []arrow.RecordBatch{batch})
 	r.check(err)

@@ -107,7 +107,7 @@ func batchOf(column arrow.Array, name string) arrow.RecordBatch {
 
 func parse(t *testing.T, of arrow.DataType, text string) arrow.Array {
 	t.Helper()
-	column, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(text), array.WithUseNumber())
+	column, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(text))
 	if err != nil {
 		t.Fatalf("%s: %v", of, err)
 	}
