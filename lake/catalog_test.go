@@ -99,6 +99,20 @@ func TestReadingACatalogWritesNothing(t *testing.T) {
 	}
 }
 
+func TestRefusedCommitIsAPlainFailure(t *testing.T) {
+	config := catalog.Config{Type: "sql", URI: testenv.Postgres(t), Warehouse: t.TempDir()}
+	base := newRig(t, config).create("a", "t")
+	config.URI += "&default_transaction_read_only=on"
+	r := newRig(t, config)
+	_, err := r.snapshot(t.Context(), r.load(base.Name), 1)
+	if err == nil || errors.Is(err, catalog.ErrConflict) || errors.Is(err, catalog.ErrUnknownOutcome) || !strings.Contains(err.Error(), "read-only") {
+		t.Errorf("got %v", err)
+	}
+	if files := r.metadataFiles(base); len(files) != 1 {
+		t.Errorf("left %v", files)
+	}
+}
+
 func TestPyIcebergSharesTheSQLiteCatalog(t *testing.T) {
 	folder := t.TempDir()
 	r := newRig(t, catalog.Config{Type: "sql", Name: "shared", URI: "sqlite:///" + filepath.Join(folder, "c.db"), Warehouse: "file://" + folder})

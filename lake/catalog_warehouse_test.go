@@ -3,6 +3,7 @@ package lake_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io/fs"
 	"net/http"
@@ -66,6 +67,19 @@ func TestStalledWriterDoesNotWin(t *testing.T) {
 			t.Errorf("the next commit left %v", names)
 		}
 	}
+}
+
+func TestDropSparesATableCreatedMeanwhile(t *testing.T) {
+	r := newRig(t, folderConfig(t))
+	old := r.advance(r.create("a", "t"), 1)
+	r.ok(r.Drop(store.WithHook(t.Context(), func(_ context.Context, call store.Call, do func() error) error {
+		err := do()
+		if err == nil && call == (store.Call{Op: "delete", Location: old.MetadataLocation}) {
+			_, err = r.snapshot(t.Context(), r.stage(old.Name, nil), 7)
+		}
+		return err
+	}), old))
+	r.wantHead(old.Name, 7, 1)
 }
 
 func TestWarehouseDoesNotDependOnItsHint(t *testing.T) {

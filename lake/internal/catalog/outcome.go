@@ -21,6 +21,9 @@ const (
 	lost // another commit took its place
 )
 
+// errRefused marks a database's answer that a statement failed, so that it cannot take effect later.
+var errRefused = errors.New("the database refused the change")
+
 // settleTimeout bounds the look at a table after a doubtful commit. That look outlives the caller's
 // context, since an interrupt is one of the ways to lose a reply.
 const settleTimeout = 30 * time.Second
@@ -55,7 +58,7 @@ func settle(ctx context.Context, c Catalog, base, next *Table, cause error, judg
 		return next, nil
 	case result == lost:
 		return nil, ErrConflict
-	case unchanged && (errors.Is(cause, ErrConflict) || store.Refused(cause)):
+	case unchanged && (errors.Is(cause, ErrConflict) || errors.Is(cause, errRefused) || store.Refused(cause)):
 		return nil, cause
 	}
 	return nil, unknownOutcome(cause)

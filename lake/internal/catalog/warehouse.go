@@ -200,15 +200,18 @@ func (w *warehouse) Drop(ctx context.Context, t *Table) error {
 	if err := w.files.Delete(ctx, w.metadataFile(t.Name, hintFile)); err != nil {
 		return err
 	}
-	// The listing is repeated because a commit may land meanwhile.
-	for {
+	// The listing is repeated because a commit may land meanwhile. Lower numbers that appear by
+	// then are those of a new table.
+	for deleted := int64(-1); ; {
 		versions, err := w.versions(ctx, t.Name.parts())
+		versions = slices.DeleteFunc(versions, func(v version) bool { return v.number <= deleted })
 		if err != nil || len(versions) == 0 {
 			return err
 		}
 		if err := w.deleteVersions(ctx, versions); err != nil {
 			return err
 		}
+		deleted = versions[len(versions)-1].number
 	}
 }
 
