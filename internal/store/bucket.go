@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 
 	"gocloud.dev/blob"
@@ -162,7 +164,13 @@ func (b *bucket) Delete(ctx context.Context, key string) error {
 }
 
 func (b *bucket) List(ctx context.Context, folder string) ([]Object, error) {
-	return b.list(ctx, folder, blob.ListOptions{})
+	objects, err := b.list(ctx, folder, blob.ListOptions{})
+	// Azure's hierarchical accounts list each folder as an empty object.
+	folders := map[string]bool{}
+	for _, o := range objects {
+		folders[path.Dir(o.Location)] = true
+	}
+	return slices.DeleteFunc(objects, func(o Object) bool { return o.Size == 0 && folders[o.Location] }), err
 }
 
 func (b *bucket) Children(ctx context.Context, folder, prefix string) ([]Object, error) {

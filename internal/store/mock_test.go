@@ -221,6 +221,18 @@ func TestCloudsStoreNamesVerbatim(t *testing.T) {
 	}
 }
 
+func TestFolderMarkersAreNotListed(t *testing.T) {
+	mock := newCloudMock()
+	for _, name := range []string{"t/", "t/data", "t/data/empty", "t/metadata/"} {
+		mock.objects[name] = mockObject{}
+	}
+	bucket := mock.azure(t)
+	objects, err := open(t, bucket.Properties).List(t.Context(), bucket.Location+"/t")
+	if err != nil || len(objects) != 1 || objects[0].Location != bucket.Location+"/t/data/empty" {
+		t.Errorf("listed %v, %v", objects, err)
+	}
+}
+
 func TestCloudsTellForbiddenFromNotFound(t *testing.T) {
 	for cloud, start := range mockedClouds {
 		bucket := start(newCloudMock(), t)

@@ -3,11 +3,14 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"gocloud.dev/blob/s3blob"
 )
 
@@ -20,7 +23,11 @@ func openS3(ctx context.Context, name string, properties map[string]string) (*bu
 	if err != nil {
 		return nil, err
 	}
-	blobs, err := s3blob.OpenBucket(ctx, client, name, nil)
+	options, err := encryption(properties)
+	if err != nil {
+		return nil, err
+	}
+	blobs, err := s3blob.OpenBucket(ctx, client, name, options)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +51,20 @@ func openS3(ctx context.Context, name string, properties map[string]string) (*bu
 			return nil
 		},
 	}, nil
+}
+
+// encryption returns the server-side encryption to ask for, under the keys of Iceberg's Java client.
+func encryption(properties map[string]string) (*s3blob.Options, error) {
+	switch kind := properties["s3.sse.type"]; strings.ToLower(kind) {
+	case "", "none":
+		return nil, nil
+	case "s3":
+		return &s3blob.Options{EncryptionType: types.ServerSideEncryptionAes256}, nil
+	case "kms":
+		return &s3blob.Options{EncryptionType: types.ServerSideEncryptionAwsKms, KMSEncryptionID: properties["s3.sse.key"]}, nil
+	default:
+		return nil, fmt.Errorf("property s3.sse.type is %q: only none, s3 and kms are supported", kind)
+	}
 }
 
 func newS3Client(ctx context.Context, properties map[string]string, transport *http.Transport) (*s3.Client, error) {

@@ -143,6 +143,21 @@ func TestCompatibleStoresGetNoChecksums(t *testing.T) {
 	checkLargeWrite(t, s, bucket.Location)
 }
 
+func TestEncryptionIsRequested(t *testing.T) {
+	bucket := disturbed(t, http.MethodPut, 100, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		const header = "X-Amz-Server-Side-Encryption"
+		if r.Header.Get(header) == "aws:kms" && r.Header.Get(header+"-Aws-Kms-Key-Id") == "alias/lake" {
+			server.ServeHTTP(w, r)
+		} else {
+			answer(http.StatusForbidden, "AccessDenied")(w, r, server)
+		}
+	})
+	bucket.Properties["s3.sse.type"], bucket.Properties["s3.sse.key"] = "kms", "alias/lake"
+	s := open(t, bucket.Properties)
+	must(t, store.Put(t.Context(), s, bucket.Location+"/a", []byte("x")))
+	must(t, s.Create(t.Context(), bucket.Location+"/b", []byte("x")))
+}
+
 func TestListingsCrossPages(t *testing.T) {
 	bucket := testenv.FakeS3(t)
 	s := open(t, bucket.Properties)
@@ -200,7 +215,7 @@ func TestErrorsHoldNoSecrets(t *testing.T) {
 func TestBadPropertiesAreNamed(t *testing.T) {
 	for key, value := range map[string]string{
 		"s3.endpoint": "localhost:9000", "s3.connect-timeout": "soon", "s3.request-timeout": "-1",
-		"s3.force-virtual-addressing": "maybe", "s3.secret-access-key": "",
+		"s3.force-virtual-addressing": "maybe", "s3.secret-access-key": "", "s3.sse.type": "custom",
 	} {
 		bucket := testenv.FakeS3(t)
 		bucket.Properties[key] = value

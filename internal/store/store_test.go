@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"slices"
@@ -45,6 +46,8 @@ func open(t *testing.T, properties map[string]string) store.Store {
 	return s
 }
 
+var azurite = flag.Bool("azurite", false, "also test against Azurite, which must be on PATH")
+
 func TestBackends(t *testing.T) {
 	backends := map[string]func(*testing.T) testenv.Bucket{
 		"folder":     func(t *testing.T) testenv.Bucket { return testenv.Bucket{Location: t.TempDir()} },
@@ -54,6 +57,9 @@ func TestBackends(t *testing.T) {
 		"SeaweedFS":  func(t *testing.T) testenv.Bucket { return testenv.REST(t).Bucket },
 		"mock GCS":   func(t *testing.T) testenv.Bucket { return newCloudMock().gcs(t) },
 		"mock Azure": func(t *testing.T) testenv.Bucket { return newCloudMock().azure(t) },
+	}
+	if *azurite {
+		backends["Azurite"] = func(t *testing.T) testenv.Bucket { return testenv.Azurite(t) }
 	}
 	checks := map[string]func(*testing.T, store.Store, string){
 		"reads": checkReads, "missing": checkMissing, "names": checkNames, "listings": checkListings,
@@ -189,24 +195,28 @@ func checkLargeWrite(t *testing.T, s store.Store, folder string) {
 	}
 }
 
+// checkCreateRace runs its races at once, since SeaweedFS keeps each loser waiting for a second.
 func checkCreateRace(t *testing.T, s store.Store, folder string) {
-	for round := range 10 {
-		location, results := store.Join(folder, fmt.Sprint(round)), make([]error, 8)
-		// Half of the rounds have identical contents, which must not make a loser think it won.
-		contents := func(i int) []byte { return []byte{byte(i * (round % 2))} }
-		var racers sync.WaitGroup
-		for i := range results {
-			racers.Go(func() { results[i] = s.Create(t.Context(), location, contents(i)) })
+	var results [10][8]error
+	location := func(race int) string { return store.Join(folder, fmt.Sprint(race)) }
+	// Half of the races have identical contents, which must not make a loser think it won.
+	contents := func(race, racer int) []byte { return []byte{byte(racer * (race % 2))} }
+	var racers sync.WaitGroup
+	for race := range results {
+		for racer := range results[race] {
+			racers.Go(func() { results[race][racer] = s.Create(t.Context(), location(race), contents(race, racer)) })
 		}
-		racers.Wait()
-		winner := slices.Index(results, nil)
+	}
+	racers.Wait()
+	for race, errs := range results {
+		winner := slices.Index(errs[:], nil)
 		if winner < 0 {
-			t.Fatalf("nobody won: %v", results)
+			t.Fatalf("nobody won: %v", errs)
 		}
-		for _, err := range slices.Delete(results, winner, winner+1) {
+		for _, err := range slices.Delete(errs[:], winner, winner+1) {
 			wantError(t, err, store.ErrExists)
 		}
-		wantContents(t, s, location, contents(winner))
+		wantContents(t, s, location(race), contents(race, winner))
 	}
 }
 
