@@ -40,7 +40,7 @@ func (a aggregate) update() rel {
 	}
 	table, size := a.store(a.merge(before, changed))
 	merged := func(condition sq.SQL) rel {
-		return a.only(rel{query: table, size: size, unit: true}, before.cols, condition)
+		return a.only(rel{query: table, cols: before.cols, size: size, unit: true}, before.cols, condition)
 	}
 	after := merged("NOT stale")
 	if a.has(ir.Extreme, ir.Merge) {
@@ -128,7 +128,7 @@ func (a aggregate) merge(before, changed rel) sq.SQL {
 		}
 	}
 	parts.List = append(parts.List, "TRUE AS fresh")
-	query := a.byKeys(sq.F("(%s UNION ALL BY NAME %s)", before.query, parts.SQL()))
+	query := a.byKeys(sq.UnionAllByName(before.selected(), parts.SQL()))
 	query.List = slices.Concat(query.List, merged, []sq.SQL{sq.F("coalesce(%s, FALSE) AS stale", sq.Or(stale...))})
 	return sq.Select{List: []sq.SQL{"*"}, From: query.SQL(), Where: a.alive()}.SQL()
 }

@@ -57,6 +57,9 @@ func (c *circuit) stored(a arrangement, p probe, change rel) rel {
 		where := c.filter(p, a.cols, a.fields(), inState)
 		return c.loadZSet(func() (array.RecordReader, error) { return c.job.State.Rows(c.ctx, a.name, where) }, a.cols)
 	})
+	if change.isEmpty() {
+		return c.keep(c.positive(c.inside(runs, p)))
+	}
 	return c.contents(c.inside(c.plus(runs, change), p))
 }
 
@@ -66,7 +69,7 @@ func (c *circuit) write() {
 		a, z := added.to, added.rows
 		older := c.loadZSet(func() (array.RecordReader, error) { return c.job.State.Take(c.ctx, a.name, z.size) }, a.cols)
 		if !older.isEmpty() {
-			z = c.consolidate(c.plus(z, older))
+			z = c.sumWeights(c.plus(z, older))
 		}
 		run := sq.Select{From: z.query}
 		for i, name := range a.fields() {

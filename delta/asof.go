@@ -36,9 +36,9 @@ func (a asOf) affected(changed rel) probe {
 	following := a.current(right, a.matching(changed, append(sameKeys, ir.Cond{Left: quote, Op: a.later(), Right: quote})))
 
 	// A quote after a key's last changed one is in both the old and the new rows.
-	marked := sq.UnionAll(
+	marked := sq.UnionAllByName(
 		sq.Select{List: append(ir.Names(changed.cols), "TRUE AS changed"), From: changed.query}.SQL(),
-		sq.Select{List: append(ir.Names(changed.cols), "FALSE"), From: following.query}.SQL())
+		sq.Select{List: append(ir.Names(changed.cols), "FALSE AS changed"), From: following.query}.SQL())
 	last := sq.F("%s(%s) FILTER (WHERE changed) OVER (%s) AS last", loosest(a.earlier()), quote.SQL(), partitionBy(a.n.Inputs[2].Keys))
 	k := keyTable{query: sq.Select{From: sq.Select{List: []sq.SQL{"*", last}, From: marked}.SQL()}}
 	for _, c := range a.n.On {

@@ -45,7 +45,7 @@ func (e *Engine) Close() { e.kernel.Close() }
 // begin makes a workspace, which the caller must close.
 func (e *Engine) begin(ctx context.Context, plan *ir.Plan) *workspace {
 	e.runs++
-	w := &workspace{ctx: ctx, kernel: e.kernel, plan: plan, schema: sq.F(`%s."refresher workspace %s"`, kernel.Catalog, sq.Int(e.runs))}
+	w := &workspace{ctx: ctx, kernel: e.kernel, plan: plan, schema: sq.F(`"$%s"`, sq.Int(e.runs))}
 	w.check(w.kernel.Run(ctx, "CREATE SCHEMA "+w.schema))
 	return w
 }

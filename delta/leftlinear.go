@@ -64,5 +64,5 @@ func (w *workspace) excludesNulls(p probe) bool {
 	if len(p.terms) == 0 || slices.ContainsFunc(p.terms, func(t term) bool { return t.op != ir.Same }) {
 		return len(p.terms) > 0
 	}
-	return w.number("count(*)", p.keys, sq.Each(p.terms, func(t term) sq.SQL { return t.key + " IS NULL" })...) == 0
+	return !w.exists(p.keys, sq.Each(p.terms, func(t term) sq.SQL { return t.key + " IS NULL" })...)
 }

@@ -33,15 +33,28 @@ func (l linear) apply(z rel) rel {
 	if z.isEmpty() {
 		return l.empty(l.n.Out)
 	}
-	query := sq.Select{List: append(ir.Names(z.cols), z.weight()), From: z.query, Where: sq.Each(l.n.Where, (*ir.Expr).SQL)}
-	for _, def := range l.n.Defs {
-		query.List = append(query.List, sq.As(def.Expr.SQL(), def.ID.SQL()))
-	}
+	query := sq.Select{From: z.query, Where: sq.Each(l.n.Where, (*ir.Expr).SQL)}
 	if l.n.Function != nil {
-		query.List = append(query.List, ir.Names(l.n.Cols)...)
 		query.From += sq.F(" AS z, %s AS f(%s)", l.n.Function.SQL(), sq.List(ir.Names(l.n.Cols)...))
 	}
-	return selectRel(sq.Select{From: query.SQL()}, l.n.Out, z.weight())
+	passed := slices.DeleteFunc(slices.Clone(l.n.Out), func(id ir.ID) bool {
+		return slices.ContainsFunc(l.n.Defs, func(d ir.Def) bool { return d.ID == id })
+	})
+	query.List = append(ir.Names(passed), z.weight())
+	for _, def := range l.n.Defs {
+		query.List, passed = append(query.List, sq.As(def.Expr.SQL(), def.ID.SQL())), append(passed, def.Expr.Col)
+	}
+	out := rel{query: query.SQL(), cols: l.n.Out, size: unknown, unit: z.unit}
+	if l.n.Op == ir.Unnest {
+		// It may compute columns for their number of rows alone.
+		return selectRel(sq.Select{From: out.query}, l.n.Out, z.weight())
+	}
+	// Rows stay apart if every column is passed on, under whatever name.
+	out.distinct = z.distinct && !slices.ContainsFunc(z.cols, func(id ir.ID) bool { return !slices.Contains(passed, id) })
+	if l.n.Op == ir.Project && !slices.Contains(passed, 0) {
+		out.size = z.size // it only renames, which costs nothing to repeat
+	}
+	return out
 }
 
 // withConstants adds a term for each comparison of a column with a constant, so

@@ -159,5 +159,5 @@ func (w *workspace) covers(p, other probe) bool {
 		had, wanted = append(had, t.key), append(wanted, other.terms[at].key)
 	}
 	missing := sq.F("(%s EXCEPT %s)", sq.Select{List: wanted, From: other.keys}.SQL(), sq.Select{List: had, From: p.keys}.SQL())
-	return len(had) == 0 || w.number("count(*)", missing) == 0
+	return len(had) == 0 || !w.exists(missing)
 }

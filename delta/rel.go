@@ -1,13 +1,12 @@
 package delta
 
 import (
-	"slices"
-
 	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/sq"
 )
 
-// rel is a Z-set in the kernel: a query with the columns cols and the weight w.
+// rel is a Z-set in the kernel: a table, or a query in parentheses, with the
+// columns cols and the weight w, in any order.
 // It is evaluated each time it is used, until it is kept.
 type rel struct {
 	query sq.SQL
@@ -16,6 +15,8 @@ type rel struct {
 	size int64
 	// unit is set if every weight is 1.
 	unit bool
+	// distinct is set if it is consolidated.
+	distinct bool
 }
 
 const (
@@ -36,6 +37,14 @@ func selectRel(s sq.Select, cols []ir.ID, weight sq.SQL) rel {
 	return rel{query: s.SQL(), cols: cols, size: unknown, unit: weight == weightOne}
 }
 
+// selected is z as a query, even if it is a table.
+func (z rel) selected() sq.SQL {
+	if z.query[0] == '(' {
+		return z.query
+	}
+	return "(FROM " + z.query + ")"
+}
+
 // weight is the item of a select list that passes z's weight on.
 func (z rel) weight() sq.SQL {
 	if z.unit {
@@ -49,7 +58,8 @@ func (w *workspace) only(z rel, cols []ir.ID, conditions ...sq.SQL) rel {
 	switch {
 	case z.isEmpty():
 		return w.empty(cols)
-	case len(conditions) == 0 && slices.Equal(z.cols, cols):
+	case len(conditions) == 0 && len(z.cols) == len(cols):
+		z.cols = cols // the same, perhaps in another order
 		return z
 	}
 	out := selectRel(sq.Select{From: z.query, Where: conditions}, cols, z.weight())
@@ -67,11 +77,11 @@ func (w *workspace) plus(terms ...rel) rel {
 		if !term.isEmpty() {
 			term = w.only(term, sum.cols)
 			term.unit = term.unit && sum.unit
-			sum, queries = term, append(queries, term.query)
+			sum, queries = term, append(queries, term.selected())
 		}
 	}
 	if len(queries) > 1 {
-		sum.query, sum.size = sq.UnionAll(queries...), unknown
+		sum.query, sum.size, sum.distinct = sq.UnionAllByName(queries...), unknown, false
 	}
 	return sum
 }
@@ -88,26 +98,17 @@ func (w *workspace) keep(z rel) rel {
 	if z.size != unknown {
 		return z
 	}
-	if z.unit && len(z.cols) > 0 {
-		table, size := w.store(sq.Select{List: ir.Names(z.cols), From: z.query}.SQL())
-		return w.table(table, z.cols, size, weightOne)
-	}
-	table, size := w.store(z.query)
-	return w.table(table, z.cols, size, z.weight())
-}
-
-func (w *workspace) table(name sq.SQL, cols []ir.ID, size int64, weight sq.SQL) rel {
+	table, size := w.store(z.selected())
 	if size == 0 {
-		return w.empty(cols)
+		return w.empty(z.cols)
 	}
-	z := selectRel(sq.Select{From: name}, cols, weight)
-	z.size = size
+	z.query, z.size = table, size
 	return z
 }
 
 // consolidate keeps each row once, with the sum of its weights, unless that is 0.
 func (w *workspace) consolidate(z rel) rel {
-	return w.sumWeights(z, "sum(w)")
+	return w.keep(w.sumWeights(z))
 }
 
 // contents is consolidate for the rows of a table, which have no negative weight.
@@ -115,15 +116,26 @@ func (w *workspace) contents(z rel) rel {
 	if z.unit {
 		return w.keep(z)
 	}
-	return w.sumWeights(z, "CASE WHEN sum(w) < 0 THEN "+impossible+" ELSE sum(w) END")
+	return w.keep(w.positive(w.sumWeights(z)))
 }
 
-func (w *workspace) sumWeights(z rel, total sq.SQL) rel {
+// positive is z, which must have no negative weight.
+func (w *workspace) positive(z rel) rel {
 	if z.isEmpty() {
 		return z
 	}
+	return selectRel(sq.Select{From: z.query}, z.cols, "CASE WHEN w < 0 THEN "+impossible+" ELSE w END AS w")
+}
+
+// sumWeights is consolidate, not yet kept.
+func (w *workspace) sumWeights(z rel) rel {
+	if z.isEmpty() || z.distinct {
+		return z
+	}
 	grouped := sq.Select{From: z.query, GroupBy: w.identity("", z.cols), Having: "sum(w) <> 0"}
-	return w.keep(selectRel(grouped, z.cols, sq.As(sq.Cast(total, sq.BigInt), "w")))
+	z = selectRel(grouped, z.cols, "CAST(sum(w) AS BIGINT) AS w")
+	z.distinct = true
+	return z
 }
 
 // identity lists values that are all equal only for rows that are exactly equal.

@@ -46,7 +46,7 @@ func (x excuses) withinSketchError(table rel) bool {
 		}
 	}
 	bounded := sq.F("EXISTS (SELECT 1 FROM %s AS l, %s AS h WHERE %s)", low.query, high.query, sq.And(slices.Concat(onLow, onHigh, within)...))
-	return x.differ(x.only(low, exact), x.only(table, exact)).isEmpty() && x.number("count(*)", sq.As(table.query, "t"), "NOT "+bounded) == 0
+	return x.differ(x.only(low, exact), x.only(table, exact)).isEmpty() && !x.exists(sq.As(table.query, "t"), "NOT "+bounded)
 }
 
 func between(value, a, b sq.SQL) sq.SQL {

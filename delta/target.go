@@ -81,16 +81,21 @@ func resultNames(plan *ir.Plan) (names []string) {
 // replace makes the table hold the given rows.
 func (t target) replace(rows rel) *Result {
 	if t.stored == nil {
-		return t.result(rows, "")
+		return t.result(rows, "", t.count(rows))
 	}
 	located, size := t.locate(everything)
-	return t.result(t.consolidate(t.minus(rows, t.table(located, t.plan.Output, size, weightOne))), located)
+	change := t.consolidate(t.minus(rows, t.rowsOf(located, t.plan.Output, size)))
+	return t.result(change, located, t.count(change))
 }
 
 // apply adds a consolidated change to the table.
 func (t target) apply(change rel) *Result {
-	located, _ := t.locate(t.sameKeys(t.only(change, change.cols, "w < 0"), t.sortBy))
-	return t.result(change, located)
+	var located sq.SQL
+	counts := t.count(change)
+	if counts.negative > 0 {
+		located, _ = t.locate(t.sameKeys(t.only(change, change.cols, "w < 0"), t.sortBy))
+	}
+	return t.result(change, located, counts)
 }
 
 // locate loads the stored rows that p asks for, with their places. The table is
@@ -102,18 +107,15 @@ func (t target) locate(p probe) (table sq.SQL, size int64) {
 	where := t.filter(p, t.plan.Output, t.names, inTable)
 	table, size = t.load(func() (array.RecordReader, error) {
 		return t.stored.Rows(t.ctx, append(slices.Clone(t.names), zset.File, zset.Position), where)
-	}, t.plan.Output, fileColumn, positionColumn)
+	}, append(t.columns(t.plan.Output), fileColumn, positionColumn), nil)
 	if size == 0 {
 		return "", 0
 	}
 	return table, size
 }
 
-func (t target) result(change rel, located sq.SQL) *Result {
-	r := &Result{workspace: t.workspace, Inserted: change.size}
-	if !change.unit {
-		r.Inserted, r.Deleted = t.number("sum(w)", change.query, "w > 0"), t.number("sum(-w)", change.query, "w < 0")
-	}
+func (t target) result(change rel, located sq.SQL, counts weights) *Result {
+	r := &Result{workspace: t.workspace, Inserted: counts.positive, Deleted: counts.negative}
 	inserts := sq.Select{From: sq.As(t.copies(change).query, "z"), OrderBy: sq.Each(t.sortBy, func(id ir.ID) sq.SQL { return "z." + id.SQL() })}
 	for i, id := range t.plan.Output {
 		inserts.List = append(inserts.List, sq.As(sq.Cast("z."+id.SQL(), inTable(t.plan.Type(id))), sq.Ident(t.names[i])))

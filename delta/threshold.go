@@ -28,7 +28,7 @@ func (t threshold) change() rel {
 
 func (t threshold) between(bounds rel) probe {
 	value, bound := t.n.On[0].Left, t.n.On[0].Right
-	if t.number("count(*)", bounds.query, bound.SQL()+" IS NULL") > 0 {
+	if t.exists(bounds.query, bound.SQL()+" IS NULL") {
 		return everything
 	}
 	return t.matching(bounds, []ir.Cond{{Left: value, Op: ir.GreaterEqual, Right: bound}, {Left: value, Op: ir.LessEqual, Right: bound}})

@@ -17,18 +17,16 @@ import (
 // opener starts a stream of batches. A nil stream is an empty one.
 type opener func() (array.RecordReader, error)
 
-var weightColumn = kernel.Column{Name: "w", Type: sq.BigInt}
-
-// load reads a stream into a table: the columns cols, then those in extra.
-func (w *workspace) load(open opener, cols []ir.ID, extra ...kernel.Column) (table sq.SQL, size int64) {
-	var columns []kernel.Column
+// columns names the columns of a stream.
+func (w *workspace) columns(cols []ir.ID) (columns []kernel.Column) {
 	for _, id := range cols {
 		columns = append(columns, kernel.Column{Name: id.SQL(), Type: w.plan.Type(id)})
 	}
-	return w.loadAs(open, append(columns, extra...))
+	return columns
 }
 
-func (w *workspace) loadAs(open opener, columns []kernel.Column) (table sq.SQL, size int64) {
+// load reads a stream into a table. See kernel.Load for shape.
+func (w *workspace) load(open opener, columns []kernel.Column, shape func(stream sq.SQL) sq.SQL) (table sq.SQL, size int64) {
 	if table = w.newTable(); w.err != nil {
 		return table, 0
 	}
@@ -37,7 +35,7 @@ func (w *workspace) loadAs(open opener, columns []kernel.Column) (table sq.SQL, 
 		return table, 0
 	}
 	defer rows.Release()
-	if size, err = w.kernel.Load(w.ctx, table, columns, rows); !w.check(err) {
+	if size, err = w.kernel.Load(w.ctx, table, columns, rows, shape); !w.check(err) {
 		return table, 0
 	}
 	if len(columns) == 0 {
@@ -46,14 +44,30 @@ func (w *workspace) loadAs(open opener, columns []kernel.Column) (table sq.SQL, 
 	return table, size
 }
 
-func (w *workspace) loadRows(open opener, cols []ir.ID) rel {
-	table, size := w.load(open, cols)
-	return w.table(table, cols, size, weightOne)
+// rowsOf gives each row of a table the weight 1, without storing that.
+func (w *workspace) rowsOf(table sq.SQL, cols []ir.ID, size int64) rel {
+	if size == 0 {
+		return w.empty(cols)
+	}
+	z := selectRel(sq.Select{From: table}, cols, weightOne)
+	z.size = size
+	return z
 }
 
+func (w *workspace) loadRows(open opener, cols []ir.ID) rel {
+	table, size := w.load(open, w.columns(cols), nil)
+	return w.rowsOf(table, cols, size)
+}
+
+// loadZSet reads a stream with weights, and consolidates it on the way.
 func (w *workspace) loadZSet(open opener, cols []ir.ID) rel {
-	table, size := w.load(open, cols, weightColumn)
-	return w.table(table, cols, size, "w")
+	table, size := w.load(open, append(w.columns(cols), kernel.Column{Name: "w", Type: sq.BigInt}), func(stream sq.SQL) sq.SQL {
+		return w.sumWeights(rel{query: stream, cols: cols, size: unknown}).query
+	})
+	if size == 0 {
+		return w.empty(cols)
+	}
+	return rel{query: table, cols: cols, size: size, distinct: true}
 }
 
 // encoding says in what type a place stores the values of a column.

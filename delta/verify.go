@@ -59,8 +59,8 @@ func (e *Engine) Verify(ctx context.Context, plan *Plan, sources []zset.Table, s
 	if !difference.isEmpty() && w.plan.Whole == "" {
 		difference = excuses{w, plan, sources, now}.allow(difference, table, v)
 	}
-	v.Rows = table.size
-	v.Missing, v.Extra = w.number("sum(w)", difference.query, "w > 0"), w.number("sum(-w)", difference.query, "w < 0")
+	counts := w.count(difference)
+	v.Rows, v.Missing, v.Extra = table.size, counts.positive, counts.negative
 	v.Samples = w.samples(difference)
 	return v, w.err
 }

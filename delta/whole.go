@@ -42,7 +42,7 @@ func (w *workspace) mentioned(source ir.Source, table zset.Table) sq.SQL {
 	for _, field := range fieldsNamed(source, source.Mentioned) {
 		columns = append(columns, kernel.Column{Name: sq.Ident(field.Name), Type: ir.KernelType(field.Type)})
 	}
-	loaded, size := w.loadAs(func() (array.RecordReader, error) { return table.Rows(w.ctx, source.Mentioned, zset.Filter{}) }, columns)
+	loaded, size := w.load(func() (array.RecordReader, error) { return table.Rows(w.ctx, source.Mentioned, zset.Filter{}) }, columns, nil)
 	query := sq.Select{From: loaded}
 	if size == 0 {
 		query = sq.Select{Limit: "0"}

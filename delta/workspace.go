@@ -69,13 +69,30 @@ func (w *workspace) store(query sq.SQL) (table sq.SQL, rows int64) {
 	return table, 0
 }
 
-// number evaluates an aggregate to a whole number, with 0 for NULL.
-func (w *workspace) number(aggregate, from sq.SQL, where ...sq.SQL) int64 {
-	if w.err != nil {
-		return 0
+// numbers evaluates aggregates to whole numbers, with 0 for NULL.
+func (w *workspace) numbers(query sq.Select) []int64 {
+	if w.err == nil {
+		query.List = sq.Each(query.List, func(aggregate sq.SQL) sq.SQL { return sq.Cast(sq.F("coalesce(%s, 0)", aggregate), sq.BigInt) })
+		if numbers, err := w.kernel.Numbers(w.ctx, query.SQL()); w.check(err) {
+			return numbers
+		}
 	}
-	value := sq.Cast(sq.F("coalesce(%s, 0)", aggregate), sq.BigInt)
-	n, err := w.kernel.Count(w.ctx, sq.Select{List: []sq.SQL{value}, From: from, Where: where}.SQL())
-	w.check(err)
-	return n
+	return make([]int64, len(query.List))
+}
+
+// exists reports whether any row meets the conditions.
+func (w *workspace) exists(from sq.SQL, where ...sq.SQL) bool {
+	return w.numbers(sq.Select{List: []sq.SQL{"count(*)"}, From: from, Where: where})[0] > 0
+}
+
+// weights are the totals of a Z-set's weights, by sign. Neither is negative.
+type weights struct{ positive, negative int64 }
+
+// count adds up the weights of a kept relation.
+func (w *workspace) count(z rel) weights {
+	if z.unit {
+		return weights{positive: z.size}
+	}
+	totals := w.numbers(sq.Select{List: []sq.SQL{"sum(greatest(w, 0))", "sum(greatest(-w, 0))"}, From: z.query})
+	return weights{totals[0], totals[1]}
 }

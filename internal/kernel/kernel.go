@@ -119,21 +119,27 @@ func (k *Kernel) Run(ctx context.Context, statements ...sq.SQL) error {
 
 // Create stores a query's rows as a table, and counts them.
 func (k *Kernel) Create(ctx context.Context, table, query sq.SQL) (int64, error) {
-	return k.Count(ctx, sq.F("CREATE TABLE %s AS %s", table, query))
+	count, err := k.Numbers(ctx, sq.F("CREATE TABLE %s AS %s", table, query))
+	if err != nil {
+		return 0, err
+	}
+	return count[0], nil
 }
 
-// Count runs a statement whose result is one BIGINT that is not NULL.
-func (k *Kernel) Count(ctx context.Context, statement sq.SQL) (count int64, err error) {
+// Numbers runs a statement whose result is one row of BIGINTs that are not NULL.
+func (k *Kernel) Numbers(ctx context.Context, statement sq.SQL) (numbers []int64, err error) {
 	err = k.query(ctx, statement, func(result *mapping.Result) error {
 		chunk := fetch(result)
 		defer mapping.DestroyDataChunk(&chunk)
-		if chunk.Ptr == nil || mapping.ColumnType(result, 0) != mapping.TypeBigInt {
-			return errors.New("the statement gave no count")
+		for i := range mapping.ColumnCount(result) {
+			if chunk.Ptr == nil || mapping.ColumnType(result, i) != mapping.TypeBigInt {
+				return errors.New("the statement gave no count")
+			}
+			numbers = append(numbers, *(*int64)(mapping.VectorGetData(mapping.DataChunkGetVector(chunk, i))))
 		}
-		count = *(*int64)(mapping.VectorGetData(mapping.DataChunkGetVector(chunk, 0)))
 		return nil
 	})
-	return count, err
+	return numbers, err
 }
 
 // Text runs a statement with a small result, and returns its values as text.

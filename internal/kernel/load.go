@@ -25,22 +25,24 @@ type Column struct {
 
 // Load stores a stream as a table, casting its columns by position, and counts
 // its rows. It creates nothing for a stream with no rows or no columns.
-func (k *Kernel) Load(ctx context.Context, table sq.SQL, columns []Column, rows array.RecordReader) (int64, error) {
+//
+// If shape is not nil, what is stored is the query it makes of the stream. That
+// must read the stream once, use all of its columns, and not filter its rows:
+// the kernel's view of a stream ignores what is pushed into it.
+func (k *Kernel) Load(ctx context.Context, table sq.SQL, columns []Column, rows array.RecordReader, shape func(stream sq.SQL) sq.SQL) (int64, error) {
 	if rows.Schema().NumFields() != len(columns) {
 		return 0, errors.New("a stream has other columns than were asked for: " + rows.Schema().String())
 	}
 	var count int64
 	for rows.Next() {
 		if count += rows.RecordBatch().NumRows(); count > 0 && len(columns) > 0 {
-			return k.load(ctx, table, columns, rows)
+			return k.load(ctx, table, columns, rows, shape)
 		}
 	}
 	return count, rows.Err()
 }
 
-func (k *Kernel) load(ctx context.Context, table sq.SQL, columns []Column, rows array.RecordReader) (int64, error) {
-	// The view ignores filters and projections that are pushed into it, so it is
-	// read once, whole, with its columns in order.
+func (k *Kernel) load(ctx context.Context, table sq.SQL, columns []Column, rows array.RecordReader, shape func(sq.SQL) sq.SQL) (int64, error) {
 	const view = "refresher_stream_of_arrow_batches"
 	fields := rows.Schema().Fields()
 	list := make([]sq.SQL, len(fields))
@@ -58,7 +60,11 @@ func (k *Kernel) load(ctx context.Context, table sq.SQL, columns []Column, rows 
 	if C.duckdb_arrow_scan(k.conn.Ptr, name, unsafe.Pointer(stream)) != 0 {
 		return 0, errors.New("the kernel cannot read a stream of " + rows.Schema().String())
 	}
-	count, err := k.Create(ctx, table, sq.Select{List: list, From: view}.SQL())
+	query := sq.Select{List: list, From: view}.SQL()
+	if shape != nil {
+		query = shape(query)
+	}
+	count, err := k.Create(ctx, table, query)
 	// The reader's own error says more than the kernel's account of it.
 	return count, cmp.Or(rows.Err(), err)
 }

@@ -130,5 +130,6 @@ func (s Select) SQL() SQL {
 	return text + ")"
 }
 
-// UnionAll concatenates queries that are each in parentheses.
-func UnionAll(queries ...SQL) SQL { return "(" + Join(queries, " UNION ALL ") + ")" }
+// UnionAllByName concatenates queries that are each in parentheses. A column that
+// one of them lacks is NULL there.
+func UnionAllByName(queries ...SQL) SQL { return "(" + Join(queries, " UNION ALL BY NAME ") + ")" }
