@@ -46,7 +46,7 @@ func open(t *testing.T, properties map[string]string) store.Store {
 	return s
 }
 
-var azurite = flag.Bool("azurite", false, "also test against Azurite, which must be on PATH")
+var emulators = flag.Bool("emulators", false, "also test against azurite-blob and fake-gcs-server, from PATH")
 
 func TestBackends(t *testing.T) {
 	backends := map[string]func(*testing.T) testenv.Bucket{
@@ -58,7 +58,8 @@ func TestBackends(t *testing.T) {
 		"mock GCS":   func(t *testing.T) testenv.Bucket { return newCloudMock().gcs(t) },
 		"mock Azure": func(t *testing.T) testenv.Bucket { return newCloudMock().azure(t) },
 	}
-	if *azurite {
+	if *emulators {
+		backends["fake-gcs-server"] = func(t *testing.T) testenv.Bucket { return testenv.FakeGCS(t) }
 		backends["Azurite"] = func(t *testing.T) testenv.Bucket { return testenv.Azurite(t) }
 	}
 	checks := map[string]func(*testing.T, store.Store, string){

@@ -3,7 +3,9 @@ package testenv
 import (
 	"context"
 	"encoding/base64"
+	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
@@ -25,4 +27,17 @@ func Azurite(t testing.TB) Bucket {
 		return err
 	})
 	return Bucket{"abfss://" + name + "@account.dfs.core.windows.net", map[string]string{"adls.connection-string": connection}}
+}
+
+// FakeGCS returns a bucket on fake-gcs-server, an emulator of Google Cloud Storage.
+func FakeGCS(t testing.TB) Bucket {
+	t.Helper()
+	emulator, port := program(t, "fake-gcs-server", "an emulator of GCS"), freePorts(t, 1)[0]
+	name, address := uniqueName(), "http://127.0.0.1:"+port
+	command := supervised("KILL", emulator, "-scheme=http", "-host=127.0.0.1", "-port="+port, "-backend=memory", "-external-url="+address)
+	start(t, command).await(t, answers(address))
+	response, err := http.Post(address+"/storage/v1/b", "application/json", strings.NewReader(`{"name": "`+name+`"}`))
+	must(t, err)
+	must(t, response.Body.Close())
+	return Bucket{"gs://" + name, map[string]string{"gcs.service.host": address, "gcs.no-auth": "true"}}
 }
