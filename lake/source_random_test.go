@@ -107,12 +107,10 @@ func (h *history) evolve() {
 }
 
 func (h *history) repartition() {
-	if h.source.Version > 1 {
-		h.source.PartitionBy(pickOne(h,
-			[]string{"ok", "identity"}, []string{"id", "bucket[3]"}, []string{"id", "truncate[5]", "ok", "identity"}, []string{"name", "truncate[1]"},
-			[]string{"at", "month"}, []string{"u", "bucket[2]"}, []string{"price", "identity"}, []string{"id", "void"},
-		)...)
-	}
+	h.source.PartitionBy(pickOne(h,
+		[]string{"ok", "identity"}, []string{"id", "bucket[3]"}, []string{"id", "truncate[5]", "ok", "identity"}, []string{"name", "truncate[1]"},
+		[]string{"at", "month"}, []string{"u", "bucket[2]"}, []string{"price", "identity"}, []string{"id", "void"},
+	)...)
 }
 
 // checkFilter compares a lookup by random keys and a random range with the oracle.

@@ -36,7 +36,7 @@ func Batch(schema *arrow.Schema, rows []Row) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, bytes.NewReader(text), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, bytes.NewReader(text))
 	return batch, err
 }
 

@@ -67,7 +67,7 @@ func succeed(t testing.TB, err error) {
 
 func arrayOf(t testing.TB, kind arrow.DataType, values ...string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader("["+strings.Join(values, ",")+"]"), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader("["+strings.Join(values, ",")+"]"))
 	succeed(t, err)
 	return a
 }
@@ -312,7 +312,9 @@ func TestInt96ReachesTheYear9999(t *testing.T) {
 	var out bytes.Buffer
 	root := schema.MustGroup(schema.NewGroupNode("root", parquet.Repetitions.Required, schema.FieldList{schema.NewInt96Node("a", parquet.Repetitions.Optional, -1)}, -1))
 	w := file.NewParquetWriter(&out, root)
-	chunk, err := w.AppendRowGroup().NextColumn()
+	group, err := w.AppendRowGroupChecked()
+	succeed(t, err)
+	chunk, err := group.NextColumn()
 	succeed(t, err)
 	const lastJulianDay = 5373484
 	_, err = chunk.(*file.Int96ColumnChunkWriter).WriteBatch([]parquet.Int96{parquet.NewInt96([3]uint32{uint32(time.Second), 0, lastJulianDay})}, []int16{0, 1}, nil)

@@ -3,40 +3,45 @@ package scan
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io"
 )
 
-// withHeaderValue returns an Avro file whose header has a value under a key. If
-// the header cannot be followed, the file is returned for the decoder to reject.
-func withHeaderValue(file []byte, key, value string) io.Reader {
-	const magic = 4
-	if len(file) < magic {
-		return bytes.NewReader(file)
-	}
-	in := avroCursor{rest: file[magic:]}
-	header := appendAvroPair(bytes.Clone(file[:magic]), key, value)
-	for pairs := in.long(); pairs != 0; pairs = in.long() {
+// avroFile is an Avro file split after the pairs of its header, which iceberg-go
+// neither shows nor lets a caller correct.
+type avroFile struct {
+	header map[string]string
+	rest   []byte
+}
+
+const avroMagic = "Obj\x01"
+
+func splitAvro(file []byte) (avroFile, error) {
+	rest, isAvro := bytes.CutPrefix(file, []byte(avroMagic))
+	in, header := avroCursor{rest: rest}, map[string]string{}
+	for pairs := in.long(); isAvro && pairs != 0; pairs = in.long() {
 		if pairs < 0 {
 			pairs = -pairs
 			in.long() // the block's size
 		}
 		for ; pairs > 0 && !in.failed; pairs-- {
-			if k, v := in.text(), in.text(); k != key {
-				header = appendAvroPair(header, k, v)
-			}
+			key := in.text()
+			header[key] = in.text()
 		}
 	}
-	if in.failed {
-		return bytes.NewReader(file)
+	if !isAvro || in.failed {
+		return avroFile{}, errors.New("it is damaged, or is not an Avro file")
 	}
-	return io.MultiReader(bytes.NewReader(append(header, 0)), bytes.NewReader(in.rest))
+	return avroFile{header, in.rest}, nil
 }
 
-// appendAvroPair appends a map block of one pair.
-func appendAvroPair(to []byte, key, value string) []byte {
-	to = binary.AppendVarint(to, 1)
-	to = append(binary.AppendVarint(to, int64(len(key))), key...)
-	return append(binary.AppendVarint(to, int64(len(value))), value...)
+func (f avroFile) reader() io.Reader {
+	header := binary.AppendVarint([]byte(avroMagic), int64(len(f.header)))
+	for key, value := range f.header {
+		header = append(binary.AppendVarint(header, int64(len(key))), key...)
+		header = append(binary.AppendVarint(header, int64(len(value))), value...)
+	}
+	return io.MultiReader(bytes.NewReader(append(header, 0)), bytes.NewReader(f.rest))
 }
 
 // avroCursor reads zeros and empty strings once it has failed.

@@ -2,9 +2,11 @@ package scan
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/apache/iceberg-go"
@@ -97,16 +99,13 @@ func (f *Files) Manifests(ctx context.Context, s *table.Snapshot) ([]iceberg.Man
 // unlistedManifest describes a manifest that an early snapshot names directly.
 func (f *Files) unlistedManifest(ctx context.Context, location string) (iceberg.ManifestFile, error) {
 	return decodeAvro(ctx, f.store, "manifest", f.locate(location), func(data []byte) (iceberg.ManifestFile, error) {
-		r := bytes.NewReader(data)
-		header, err := iceberg.NewManifestReader(iceberg.NewManifestFile(1, location, r.Size(), 0, 0).Build(), r)
+		file, err := splitAvro(data)
 		if err != nil {
 			return nil, err
 		}
-		spec, err := header.PartitionSpecID()
-		if err != nil {
-			spec = 0 // the oldest writers had only one spec, and did not name it
-		}
-		return iceberg.NewManifestFile(1, location, r.Size(), int32(spec), 0).AddedFiles(-1).ExistingFiles(-1).Build(), header.Close()
+		// The oldest writers had only one spec, and did not name it.
+		spec, err := strconv.ParseInt(cmp.Or(file.header["partition-spec-id"], "0"), 10, 32)
+		return iceberg.NewManifestFile(1, location, int64(len(data)), int32(spec), 0).AddedFiles(-1).ExistingFiles(-1).Build(), err
 	})
 }
 
@@ -122,19 +121,26 @@ func (f *Files) Entries(ctx context.Context, m iceberg.ManifestFile) ([]*File, e
 	// Entries inherit from the list, and an upgrade to v3 gives old manifests row ids.
 	key := fmt.Sprint(location, m.SequenceNum(), m.FirstRowID() != nil)
 	return f.entries.get(key, func() ([]*File, error) {
-		return decodeAvro(ctx, f.store, "manifest", location, func(data []byte) ([]*File, error) {
-			// Tools that rewrite manifests drop this key. Each entry's content is still checked.
-			entries, err := iceberg.ReadManifest(m, withHeaderValue(data, "content", m.ManifestContent().String()), true)
-			files := make([]*File, len(entries))
-			for i, entry := range entries {
-				if entry.SequenceNum() < 0 {
-					return nil, fmt.Errorf("%s has no sequence number", entry.DataFile().FilePath())
-				}
-				files[i] = newFile(m, entry)
-			}
-			return files, err
-		})
+		return decodeAvro(ctx, f.store, "manifest", location, func(data []byte) ([]*File, error) { return decodeManifest(m, data) })
 	})
+}
+
+func decodeManifest(m iceberg.ManifestFile, data []byte) ([]*File, error) {
+	file, err := splitAvro(data)
+	if err != nil {
+		return nil, err
+	}
+	// Tools that rewrite manifests drop this key. Each entry's content is still checked.
+	file.header["content"] = m.ManifestContent().String()
+	entries, err := iceberg.ReadManifest(m, file.reader(), true)
+	files := make([]*File, len(entries))
+	for i, entry := range entries {
+		if entry.SequenceNum() < 0 {
+			return nil, fmt.Errorf("%s has no sequence number", entry.DataFile().FilePath())
+		}
+		files[i] = newFile(m, entry)
+	}
+	return files, err
 }
 
 func (f *Files) allEntries(ctx context.Context, manifests []iceberg.ManifestFile) ([]*File, error) {

@@ -2,7 +2,6 @@ package scan
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -73,7 +72,7 @@ func (t *Table) Rows(ctx context.Context, columns []string, where zset.Filter) (
 		return nil, err
 	}
 	wanted := newCondition(where, t.columnsIn(where))
-	tasks, err := t.plan(ctx, wanted, func(f *File) bool { return wanted.mayMatchFile(t, f) })
+	tasks, err := t.plan(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -103,32 +102,7 @@ func (t *Table) columnsIn(where zset.Filter) []column {
 
 // Live returns every data file of the snapshot.
 func (t *Table) Live(ctx context.Context) ([]Task, error) {
-	return t.plan(ctx, condition{}, func(*File) bool { return true })
-}
-
-// Find returns the data files with the given paths, in their order.
-func (t *Table) Find(ctx context.Context, paths []string) ([]Task, error) {
-	found := make(map[string]Task, len(paths))
-	for _, path := range paths {
-		found[path] = Task{}
-	}
-	tasks, err := t.plan(ctx, condition{}, func(f *File) bool {
-		_, wanted := found[f.FilePath()]
-		return wanted
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, task := range tasks {
-		found[task.Data.FilePath()] = task
-	}
-	tasks = make([]Task, len(paths))
-	for i, path := range paths {
-		if tasks[i] = found[path]; tasks[i].Data == nil {
-			return nil, fmt.Errorf("%s is not a data file of the snapshot", path)
-		}
-	}
-	return tasks, nil
+	return t.plan(ctx, condition{})
 }
 
 // Read streams the live rows of some data files, in the order of tasks and rows.
@@ -140,7 +114,7 @@ func (t *Table) Read(ctx context.Context, tasks []Task, columns []string) (array
 	return t.stream(ctx, out, tasks, condition{}, true), nil
 }
 
-func (t *Table) plan(ctx context.Context, wanted condition, keep func(*File) bool) ([]Task, error) {
+func (t *Table) plan(ctx context.Context, wanted condition) ([]Task, error) {
 	manifests, err := t.files.Manifests(ctx, t.snapshot)
 	if err != nil {
 		return nil, err
@@ -151,7 +125,7 @@ func (t *Table) plan(ctx context.Context, wanted condition, keep func(*File) boo
 	if err != nil {
 		return nil, err
 	}
-	return t.withDeletes(ctx, manifests, only(data, keep))
+	return t.withDeletes(ctx, manifests, only(data, func(f *File) bool { return wanted.mayMatchFile(t, f) }))
 }
 
 func (t *Table) stream(ctx context.Context, out *output, tasks []Task, wanted condition, ordered bool) array.RecordReader {
