@@ -218,6 +218,23 @@ func TestRESTVendedCredentials(t *testing.T) {
 	}
 }
 
+func TestResolveAfterABadRequest(t *testing.T) {
+	s := newSpoiler(func(r *http.Request) bool {
+		return r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/tables/")
+	})
+	r := newRig(t, newRESTMock(t, s.wrap).config(nil))
+	r.create("a", "t")
+	c, refusal := r.public(), spoiling{status: http.StatusBadRequest, body: `{"message": "denied"}`}
+
+	s.armed <- refusal
+	_, err := c.Resolve(t.Context(), []string{"A", "T"})
+	r.ok(err)
+	s.armed <- refusal
+	if _, err := c.Resolve(t.Context(), []string{"a", "hidden"}); err == nil || !strings.Contains(err.Error(), "denied") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestRefusalsAreNotMissingTables(t *testing.T) {
 	wrongWarehouse := newRESTMock(t).config(nil)
 	wrongWarehouse.Warehouse = "other"

@@ -25,9 +25,14 @@ func Resolve(ctx context.Context, c Catalog, catalogName string, parts []string)
 	case len(parts) > 2 && strings.EqualFold(parts[0], catalogName):
 		readings = [][]string{written.Namespace[1:], written.Namespace}
 	}
+	missing := fmt.Errorf("%w: %s", ErrNotFound, written)
 	for _, namespace := range readings {
-		// Some REST catalogs call a name with capitals a bad request.
-		if t, err := c.Load(ctx, Name{namespace, written.Table}); !errors.Is(err, ErrNotFound) && statusOf(err) != http.StatusBadRequest {
+		t, err := c.Load(ctx, Name{namespace, written.Table})
+		if statusOf(err) == http.StatusBadRequest {
+			// Some REST catalogs say this of a name with capitals. Glue says it of a denied request,
+			// so it stays the answer unless another spelling is found.
+			missing = err
+		} else if !errors.Is(err, ErrNotFound) {
 			return t, err
 		}
 	}
@@ -45,7 +50,7 @@ func Resolve(ctx context.Context, c Catalog, catalogName string, parts []string)
 	}
 	switch len(names) {
 	case 0:
-		return nil, fmt.Errorf("%w: %s", ErrNotFound, written)
+		return nil, missing
 	case 1:
 		return c.Load(ctx, names[0])
 	}
