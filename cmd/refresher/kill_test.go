@@ -88,7 +88,10 @@ func TestKillsAmongRacingRunners(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	var kills, finished atomic.Int64
 	// Kills fall within a span that follows how long a run takes here and now.
-	span, step := 300*time.Millisecond, 0
+	l.step(0)
+	started := time.Now()
+	l.succeed("run")
+	span, step := 3*time.Since(started), 1
 	for ; kills.Load() < *wantedKills && !t.Failed(); step++ {
 		l.step(step)
 		var runners sync.WaitGroup
@@ -109,9 +112,7 @@ func TestKillsAmongRacingRunners(t *testing.T) {
 		} else {
 			span = span * 4 / 5
 		}
-		if finished.Load() > 0 {
-			l.succeed("verify")
-		}
+		l.succeed("verify")
 	}
 	t.Logf("seed %d: %d runs killed and %d finished, over %d changes", *seed, kills.Load(), finished.Load(), step)
 	l.succeed("run")

@@ -72,7 +72,7 @@ func TestOrdinaryNames(t *testing.T) {
 	w.tables[1]["name"] = "default.größe"
 	w.run("incremental incremental")
 	w.want("from Größe", "2")
-	w.wantCurrent()
+	w.verify()
 }
 
 func TestSourceCopiedOutOfItsCatalog(t *testing.T) {

@@ -2,6 +2,10 @@ package refresh_test
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -9,6 +13,7 @@ import (
 
 	"github.com/refresher/refresher/internal/refresh"
 	"github.com/refresher/refresher/internal/store"
+	"github.com/refresher/refresher/internal/testenv"
 )
 
 func commits(call store.Call) bool {
@@ -50,18 +55,59 @@ func TestOneSnapshotPerRefreshCatchesUp(t *testing.T) {
 	}
 }
 
-func TestLostReplyToACommit(t *testing.T) {
+// TestCommitAppliedButNotConfirmed has the store apply a commit, and then drop
+// the connection or answer with an error.
+func TestCommitAppliedButNotConfirmed(t *testing.T) {
+	for _, status := range []int{0, http.StatusConflict, http.StatusInternalServerError} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			w := newWorld(t)
+			var armed atomic.Bool
+			bucket := testenv.FakeS3(t, func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+					if r.Method != http.MethodPut || !strings.HasSuffix(r.URL.Path, ".metadata.json") || !armed.CompareAndSwap(true, false) {
+						next.ServeHTTP(reply, r)
+						return
+					}
+					next.ServeHTTP(httptest.NewRecorder(), r)
+					if status == 0 {
+						panic(http.ErrAbortHandler)
+					}
+					reply.WriteHeader(status)
+				})
+			})
+			w.settings["catalog"] = object{"warehouse": bucket.Location, "properties": bucket.Properties}
+			w.define("m.mean", "select avg(id) as mean from s.t")
+			for _, step := range [][2]string{{"1", "initial"}, {"1, 2", "incremental"}, {"1, 2, 6", "incremental"}} {
+				w.numbers(step[0])
+				armed.Store(true)
+				if w.run(step[1]); armed.Load() {
+					t.Fatal("no commit was seen")
+				}
+			}
+			w.want("from m.mean", "3.0")
+		})
+	}
+}
+
+func TestRunThatFindsItsFilesExpired(t *testing.T) {
+	w := copied(t, "1, 2", object{"properties": expireAtOnce})
+	w.numbers("2, 3")
+	ctx := before(t.Context(), readsData, func() {
+		w.run("incremental")
+		for range 2 {
+			w.check(w.maintain(t.Context())[0].Err)
+		}
+	})
+	w.wantChange(w.expect(w.try(ctx, refresh.RunOptions{}), "no_change")[0], 0, 0, "another run")
+	w.want("from m.copy", "2 3")
+}
+
+func TestMissingSourceFileFails(t *testing.T) {
 	w := copied(t, "1")
 	w.numbers("1, 2")
-	ctx := store.WithHook(t.Context(), func(_ context.Context, call store.Call, do func() error) error {
-		if err := do(); err != nil || !commits(call) {
-			return err
-		}
-		return store.ErrInjected
-	})
-	w.expect(w.try(ctx, refresh.RunOptions{}), "incremental")
-	w.run("no_change")
-	w.want("from m.copy", "1 2")
+	w.check(os.RemoveAll(w.path("s", "t", "data")))
+	w.wantChange(w.run("failed")[0], 0, 0, ".parquet")
+	w.want("from m.copy", "1")
 }
 
 func TestTwoRunsOnOneChange(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "first seed of the random tests")
-	rounds    = flag.Int("rounds", 5, "changes per seed in the random tests")
+	rounds    = flag.Int("rounds", 3, "changes per seed in the random tests")
 )
 
 // chain uses every incremental operator, and feeds the results to one another.

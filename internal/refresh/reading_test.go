@@ -2,6 +2,7 @@ package refresh_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/refresher/refresher/internal/laketest"
 	"github.com/refresher/refresher/internal/refresh"
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake"
@@ -60,20 +62,43 @@ func TestRowCommittedDuringARefresh(t *testing.T) {
 }
 
 func TestDeleteFileReplacedByALargerOne(t *testing.T) {
-	for _, version := range []string{"2", "3"} {
-		t.Run("v"+version, func(t *testing.T) {
+	for _, version := range []int{2, 3} {
+		t.Run(fmt.Sprint("v", version), func(t *testing.T) {
 			w := newWorld(t)
-			w.layouts["s.t"] = lake.Layout{Properties: map[string]string{"format-version": version}}
-			w.numbers("1, 2, 3")
+			source := laketest.Create(t, w.path("s", "t"), laketest.Options{Version: version, MergeDeletes: true}, "id", "string")
+			source.Append(laketest.Row{"id": "a"}, laketest.Row{"id": "b"}, laketest.Row{"id": "c"})
 			w.define("m.copy", "select id from s.t")
 			w.run("initial")
-			for _, left := range []string{"2 3", "3"} {
-				w.numbers(strings.ReplaceAll(left, " ", ","))
+			for _, step := range [][2]string{{"a", "b c"}, {"b", "c"}} {
+				source.Delete(func(row laketest.Row) bool { return row["id"] == step[0] })
 				w.wantChange(w.run("incremental")[0], 0, 1, "s.t changed")
-				w.want("from m.copy", left)
+				w.want("from m.copy", step[1])
 			}
 		})
 	}
+}
+
+func TestPartitionColumnThatFilesOmit(t *testing.T) {
+	w := newWorld(t)
+	source := laketest.Create(t, w.path("s", "t"), laketest.Options{OmitIdentity: true}, "id", "string", "region", "string")
+	source.PartitionBy("region", "identity")
+	source.Append(laketest.Row{"id": "a", "region": "eu"})
+	w.define("m.counts", "select region, count(*) as n from s.t group by region")
+	w.run("initial")
+	source.Append(laketest.Row{"id": "b", "region": "eu"}, laketest.Row{"id": "c", "region": "us"})
+	w.run("incremental")
+	w.want("from m.counts", "eu,2 us,1")
+}
+
+func TestUnreadableFormatIsRefusedByName(t *testing.T) {
+	w := newWorld(t)
+	source := laketest.Create(t, w.path("s", "t"), laketest.Options{}, "id", "string")
+	source.Append(laketest.Row{"id": "a"})
+	w.define("m.copy", "select id from s.t")
+	w.run("initial")
+	source.AppendFile(w.path("s", "t", "data", "more"), iceberg.OrcFile, 1, 100, nil)
+	w.wantChange(w.run("failed")[0], 0, 0, "ORC")
+	w.want("from m.copy", "a")
 }
 
 func TestAppendThenCompactTwice(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/refresher/refresher/internal/refresh"
+	"github.com/refresher/refresher/state"
 )
 
 func TestEditsCommitOnlyTheDifference(t *testing.T) {
@@ -176,7 +177,7 @@ func TestDamagedState(t *testing.T) {
 				w.define("m.means", "select id % 2 as odd, avg(id) as mean from s.t group by 1")
 				w.define("m.top", "select max(mean) as top from m.means")
 				w.run("initial initial")
-				for path := range w.files(w.path("_refresher", "m", "means")) {
+				for path := range w.files(state.Folder(w.path("_refresher"), "m", "means")) {
 					if strings.HasSuffix(path, suffix) {
 						w.check(damage(path, must(os.ReadFile(path))))
 					}

@@ -3,8 +3,10 @@ package refresh_test
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,7 +40,7 @@ var replays = map[string]struct{ counts, columns, last, rows string }{
 	"spark_v3_dv":                 {counts: "5 3", last: "from m.copy", rows: "1 3 5"},
 	"spark_v3_lineage_compaction": {counts: "1 2 3 3", last: "select i from m.copy", rows: "1 2 3"},
 	"spark_v3_default_partition":  {counts: "2 4 5", last: "from m.copy", rows: "1,-1 2,-1 3,5 4,10 5,NULL"},
-	"trino_v3_variant":            {counts: "55", columns: "id"},
+	"trino_v3_variant":            {counts: "0 55", columns: "id"},
 	"pyiceberg_defaults_all_types": {counts: "2 3", last: "select col_integer, col_string from m.copy",
 		rows: "342342,HELLO 342342,HELLO 453243,World"},
 	"pyiceberg_defaults_in_struct": {counts: "1 2", last: "select a.col_integer from m.copy", rows: "342342 453243"},
@@ -71,13 +73,29 @@ func TestReplay(t *testing.T) {
 	}
 }
 
+// version is the part of a metadata file that says whether a rebuild is in order.
+type version struct {
+	Head      int64 `json:"current-snapshot-id"`
+	SchemaID  int   `json:"current-schema-id"`
+	Schema    any   `json:"schema"` // format version 1
+	Snapshots []struct {
+		ID int64 `json:"snapshot-id"`
+	} `json:"snapshots"`
+}
+
+func (v version) has(snapshot int64) bool {
+	for _, s := range v.Snapshots {
+		if s.ID == snapshot {
+			return true
+		}
+	}
+	return false
+}
+
 // replay returns the number of rows after each snapshot.
 func replay(w *world, folder string) (counts []string) {
-	type version struct {
-		Snapshot json.Number `json:"current-snapshot-id"`
-		Schema   int         `json:"current-schema-id"`
-	}
 	var last version
+	var rows int64
 	for i, path := range must(filepath.Glob(filepath.Join(folder, "metadata", "*.metadata.json"))) {
 		var next version
 		w.check(json.Unmarshal(must(os.ReadFile(path)), &next))
@@ -86,18 +104,22 @@ func replay(w *world, folder string) (counts []string) {
 		switch {
 		case i == 0:
 			w.expect(all, "initial initial")
-		case next.Schema == last.Schema:
+		case last.Head > 0 && !next.has(last.Head):
+			// One table's origin rounded its snapshot ids from one file to the next.
+			w.wantChange(w.expect(all, "full full")[1], 0, 0, "history is lost")
+		case next.SchemaID == last.SchemaID && reflect.DeepEqual(next.Schema, last.Schema):
 			wantIncremental(w, all)
 		default:
 			wantIncremental(w, all[1:])
 		}
-		w.wantCurrent()
-		if next.Snapshot != last.Snapshot && next.Snapshot != "" && next.Snapshot != "-1" {
-			counts = append(counts, w.rows("from m.counted"))
+		rows += all[0].RowsInserted - all[0].RowsDeleted
+		if next.Head > 0 && next.Head != last.Head && (last.Head <= 0 || next.has(last.Head)) {
+			counts = append(counts, strconv.FormatInt(rows, 10))
+			w.verify()
 		}
 		last = next
 	}
-	w.verify()
+	w.want("select n, (select count(*) from m.copy) from m.counted", fmt.Sprintf("%d,%d", rows, rows))
 	return counts
 }
 

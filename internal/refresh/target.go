@@ -52,6 +52,13 @@ func (h head) pointer() string {
 	return h.table.StatePointer()
 }
 
+func (h head) location() string {
+	if h.table == nil {
+		return ""
+	}
+	return h.table.MetadataLocation()
+}
+
 // counted adds the storage calls made with the context to the table's report.
 func (t *target) counted(ctx context.Context) context.Context {
 	return store.WithCounter(ctx, &t.traffic)

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/refresher/refresher/internal/refresh"
 	"github.com/refresher/refresher/internal/testenv"
+	"github.com/refresher/refresher/lake"
 )
 
 var soakRefreshes = flag.Int("soak", 150, "refreshes in TestSoak")
@@ -54,7 +56,7 @@ func TestDrop(t *testing.T) {
 	w.check(drop("m.total"))
 	w.check(drop("m.copy"))
 	for path := range w.files(w.path()) {
-		if strings.Contains(path, "/m/") {
+		if !strings.HasPrefix(path, w.path("s")) {
 			t.Errorf("%s is left", path)
 		}
 	}
@@ -79,11 +81,11 @@ func TestSoak(t *testing.T) {
 	for step := 1; step <= *soakRefreshes; step++ {
 		w.set("s.t", source(step))
 		all := w.run("incremental incremental")
+		w.tidySource()
 		now := w.measure()
 		peak := &thirds[(step-1)*3 / *soakRefreshes]
 		peak.files, peak.metadataBytes = max(peak.files, now.files), max(peak.metadataBytes, now.metadataBytes)
-		// The first table's requests depend on the source, which nobody maintains.
-		peak.requests = max(peak.requests, all[1].Requests)
+		peak.requests = max(peak.requests, all[0].Requests+all[1].Requests)
 	}
 	t.Logf("peaks in each third of %d refreshes: %+v", *soakRefreshes, thirds)
 	middle, last := thirds[1], thirds[2]
@@ -101,6 +103,14 @@ print(len(ids), sum(ids), sep=",", end="")`, w.foreign("m.copy").load().Metadata
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})
+}
+
+// tidySource does for s.t what its owner would.
+func (w *world) tidySource() {
+	catalog := must(refresh.OpenCatalog(w.Context(), w.config().Catalog))
+	defer func() { w.check(catalog.Close()) }()
+	_, _, err := catalog.Maintain(w.Context(), must(catalog.Resolve(w.Context(), []string{"s", "t"})), lake.Upkeep{Now: time.Now()})
+	w.check(err)
 }
 
 // measure counts the files of the dynamic tables and their state.
