@@ -1,0 +1,67 @@
+// Bench times refresher beside DuckDB recomputing the same tables.
+//
+//	go run ./bench --scale 10 --only tpch,scattered
+//
+// It prints Markdown, writes every measurement as JSON, and draws the sweep as SVG. It exits
+// with 1 if a table fails or differs from the peer's. --help lists the flags.
+//
+// # Workloads
+//
+//	tpch       The 22 queries. The oldest 0.1% of orders go, with their line items, and as many
+//	           come at new keys.
+//	scattered  The same queries. 0.1% of facts and 0.01% of dimension rows are updated at
+//	           uniformly random keys.
+//	latest     The last event of each user, among 5 million events per unit of scale. 0.1% more
+//	           are appended.
+//	sessions   The same events, grouped into sessions by gaps of 30 minutes.
+//	star       1.5 million sales per unit of scale, left joined to four dimensions: 23 columns.
+//	           0.05% of sales are new and 0.05% updated, as are 0.01% of customers.
+//	scaling    tpch at a tenth of the scale, and the same number of changed orders at full scale.
+//	sweep      Queries 1, 3, 9 and 13 in each refresh_mode, with 0.01% to 100% of orders replaced.
+//	idle       100 tables, and no change.
+//	storage    tpch on a folder, on MinIO, and on MinIO behind a proxy that adds 20 ms.
+//	memory     tpch with a memory_limit of 2GiB.
+//
+// In latest, sessions and star, nine changed keys in ten are among the newest 1%, and the tenth
+// is any. Every workload also times the first build.
+//
+// # Sources
+//
+// Sources are Iceberg tables of format 2, sorted by key and not partitioned. DuckDB writes their
+// files, with zstd and its default row groups of 122,880 rows, one file per table and unit of
+// scale; iceberg-go writes their metadata. Refresher's own writer is not used, as its small row
+// groups would speed up lookups and slow down the peer. A change is one commit per table, of a
+// data file and position deletes. Sources are never compacted.
+//
+// # What is timed
+//
+// A round commits a change, and times "refresher run" from the start of the process to its end,
+// so commits and upkeep count. Its temporary and cache folders start empty. The system's page
+// cache is not emptied, for either side. Figures are medians over the rounds; the mean shows
+// what the occasional upkeep adds.
+//
+// The peer is a new process too, of the same DuckDB, with all cores and no lowered memory limit.
+// It runs the same SQL on the same Parquet files and writes each result as Parquet, for the first
+// build and the last --recomputes rounds. It is spared whatever can be spared:
+//
+//   - It applies no deletes. For a file that has some, it is given a copy without those rows, in
+//     the same order and format, made before the clock starts.
+//   - It reads no Iceberg metadata, commits nothing and syncs nothing.
+//   - It always uses the local disk, even when the lake is on S3.
+//
+// Rows, bytes, requests and each table's time are as refresher reports them. Peak memory is the
+// system's figure for the process. State is all that its folder holds, including files not yet
+// collected.
+//
+// # The check
+//
+// Whenever the peer runs, each dynamic table is read without refresher's reader, and its row
+// count and sum of row hashes must equal those of the peer's result. Doubles count to ten digits.
+//
+// # The work folder
+//
+// Generated data stays in data/ and is reused; delete it after editing a generator. It appears
+// whole or not at all. Each lake is made afresh in lakes/, so two benchmarks cannot share a work
+// folder. With --leave a lake stays, with one change pending and a script, rewind, that undoes
+// its refresh: that is the way to profile.
+package main

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/refresher/refresher/internal/sq"
+)
+
+const peerCommand = "peer"
+
+// peerJob is what the peer recomputes.
+type peerJob struct {
+	Sources map[string][]string
+	Queries []query
+	Output  string
+}
+
+func (j peerJob) result(q query) string { return filepath.Join(j.Output, q.Name+".parquet") }
+
+// peer recomputes every query in one DuckDB, which keeps footers from one query to the next and
+// may write rows in any order.
+func peer(ctx context.Context, jobFile string) error {
+	text, err := os.ReadFile(jobFile)
+	if err != nil {
+		return err
+	}
+	var job peerJob
+	if err := json.Unmarshal(text, &job); err != nil {
+		return err
+	}
+	db, err := openDuck(ctx, filepath.Join(os.TempDir(), "spill"))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	setup := []sq.SQL{"SET preserve_insertion_order = false"}
+	for name, files := range job.Sources {
+		setup = append(setup, sq.F("CREATE VIEW %s AS FROM %s", sq.Ident(name), readParquet(files...)))
+	}
+	if err := db.run(ctx, setup...); err != nil {
+		return err
+	}
+	for _, q := range job.Queries {
+		started := time.Now()
+		if err := db.run(ctx, sq.F("COPY (%s) TO %s (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)", q.SQL, sq.String(job.result(q)))); err != nil {
+			return err
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(tableReport{Table: q.Name, DurationMS: time.Since(started).Seconds() * 1000}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
