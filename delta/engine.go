@@ -46,6 +46,6 @@ func (e *Engine) Close() { e.kernel.Close() }
 func (e *Engine) begin(ctx context.Context, plan *ir.Plan) *workspace {
 	e.runs++
 	w := &workspace{ctx: ctx, kernel: e.kernel, plan: plan, schema: sq.F(`"$%s"`, sq.Int(e.runs))}
-	w.check(w.kernel.Run(ctx, "CREATE SCHEMA "+w.schema))
+	w.reset()
 	return w
 }

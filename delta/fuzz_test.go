@@ -71,10 +71,8 @@ func (c fuzzCase) run(w *world) (changes int64, err error) {
 			break
 		}
 		w.now = w.now.Add(time.Duration(i*i) * 17 * time.Minute)
-		if err = w.exec(c.commits[i]...); err == nil {
-			if out, err = d.refresh(); err == nil {
-				changes += out.Inserted + out.Deleted
-			}
+		if out, err = d.refreshAfter(c.commits[i]...); err == nil {
+			changes += out.Inserted + out.Deleted
 		}
 	}
 	return changes, err

@@ -81,7 +81,8 @@ func (c *circuit) refresh() *Result {
 		}
 		// An expression may have met a row that the kernel's own plan filters out
 		// first. If the query itself is at fault, it says so in its own words.
-		c.err, c.additions, c.notes.Stateless = nil, nil, true
+		c.reset()
+		c.additions, c.notes.Stateless = nil, true
 	}
 	c.recomputed = []string{wholeQuery}
 	tables := make([]zset.Table, len(c.job.Sources))

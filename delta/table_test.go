@@ -184,13 +184,17 @@ func (w *world) mustCreate(t testing.TB, sql string) *table {
 	return d
 }
 
+func (d *table) refreshAfter(statements ...string) (outcome, error) {
+	if err := d.w.exec(statements...); err != nil {
+		return outcome{}, err
+	}
+	return d.refresh()
+}
+
 // step commits to the sources and refreshes.
 func (d *table) step(t testing.TB, statements ...string) outcome {
 	t.Helper()
-	if err := d.w.exec(statements...); err != nil {
-		t.Fatal(err)
-	}
-	out, err := d.refresh()
+	out, err := d.refreshAfter(statements...)
 	if err != nil {
 		t.Fatalf("after %q: %v", statements, err)
 	}

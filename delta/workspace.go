@@ -25,6 +25,15 @@ type workspace struct {
 	err    error
 }
 
+// reset makes the workspace ready, again if it has failed.
+func (w *workspace) reset() {
+	w.err = nil
+	create := "CREATE SCHEMA IF NOT EXISTS " + w.schema
+	if w.kernel.Run(w.ctx, create) != nil && w.check(w.kernel.Revive(w.ctx)) {
+		w.check(w.kernel.Run(w.ctx, create))
+	}
+}
+
 func (w *workspace) close() {
 	// At worst the tables stay until the engine is closed.
 	_ = w.kernel.Run(context.WithoutCancel(w.ctx), sq.F("DROP SCHEMA IF EXISTS %s CASCADE", w.schema))

@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,12 +91,16 @@ func (b *builder) build(bound ast) error {
 
 // column makes a new column.
 func (b *builder) column(name string, t sq.Type) ir.ID {
-	if t.Contains(unstorable) {
+	if t.Contains(unstorable) || nestedArray.MatchString(string(t)) {
 		b.fail("a value of type %s", t)
 	}
 	b.plan.Columns = append(b.plan.Columns, ir.Column{Name: name, Type: t})
 	return ir.ID(len(b.plan.Columns) - 1)
 }
+
+// nestedArray matches a fixed-size array inside a struct. The kernel crashes when
+// it partitions by one.
+var nestedArray = regexp.MustCompile(`\[\d+\].*\)`)
 
 // unstorable is true of the types that state could not give back exactly.
 func unstorable(t sq.Type) bool {

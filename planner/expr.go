@@ -107,9 +107,18 @@ func (b *builder) template(node ast, s scope) *ir.Expr {
 		e.Args = append(e.Args, gaps[i])
 	}
 	if node.class() == "CAST" && !node.flag("try_cast") && node.child("child").class() == "COLUMN_REF" {
-		e.Tag = ir.Cast
+		if e.Tag = ir.Cast; len(e.Args) != 1 {
+			e.Tag = ""
+		} else if b.isValueIDCast(e) || e.Args[0].Col != 0 && spelled(e.Text[1]) == spelled(" AS "+sq.SQL(b.plan.Type(e.Args[0].Col))+")") {
+			return e.Args[0]
+		}
 	}
 	return e
+}
+
+// spelled evens out how the kernel writes a scalar type in a cast and in a schema.
+func spelled(cast sq.SQL) string {
+	return strings.NewReplacer("TIMESTAMPTZ)", string(sq.TimestampTZ)+")", "TIMESTAMP_US)", "TIMESTAMP)", ", ", ",").Replace(string(cast))
 }
 
 func isGap(node ast) bool {

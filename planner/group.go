@@ -17,7 +17,7 @@ func (b *builder) distinct(n *ir.Node, keys []ir.ID) *ir.Node {
 // group lowers GROUP BY and the aggregate functions in outputs, and leaves
 // outputs in terms of the result.
 func (b *builder) group(in *input, query, outputs ast) {
-	functions := outputs.find(func(n ast) bool { return n.class() == "FUNCTION" && b.planner.aggregates[n.function()] })
+	functions := b.aggregatesIn(outputs, query)
 	groups := query.list("group_expressions")
 	if len(functions)+len(groups)+len(query.items("group_sets")) == 0 {
 		return
@@ -54,6 +54,23 @@ func (b *builder) group(in *input, query, outputs ast) {
 		}
 	}
 	*in = input{node: result.node}
+}
+
+func (b *builder) isAggregate(node ast) bool {
+	return node.class() == "FUNCTION" && b.planner.aggregates[node.function()]
+}
+
+// aggregatesIn lists the aggregate functions in outputs, after replacing the
+// kernel's first(key) by the key.
+func (b *builder) aggregatesIn(outputs, query ast) []ast {
+	return slices.DeleteFunc(outputs.find(b.isAggregate), func(f ast) bool {
+		isKey := f.function() == "first" && f.child("filter") == nil && len(query.items("group_sets")) == 1 &&
+			slices.ContainsFunc(query.list("group_expressions"), func(key ast) bool { return sameTree(key, f.arguments()[0]) })
+		if isKey {
+			f.become(f.arguments()[0])
+		}
+		return isKey
+	})
 }
 
 func sameTree(a, b ast) bool {

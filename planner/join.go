@@ -3,6 +3,7 @@ package planner
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/refresher/refresher/internal/ir"
 )
@@ -12,6 +13,9 @@ func (b *builder) joinClause(table ast, env ctes) input {
 	if right := table.child("right"); right.kind() == "TABLE_FUNCTION" && table.text("ref_type") == "CROSS" &&
 		right.has(func(n ast) bool { return left.scope[scopeKey(n)] != nil }) {
 		return b.tableFunction(left, right)
+	}
+	if in, ok := b.lateralFunction(left, table); ok {
+		return in
 	}
 	right := b.from(table.child("right"), env)
 	out := input{scope: scope{}}
@@ -26,7 +30,7 @@ func (b *builder) joinClause(table ast, env ctes) input {
 	case form == "ASOF" && (kind == "INNER" || kind == "LEFT"):
 		out.node = b.asOf(l, r, on, kind == "LEFT")
 	case form == "ASOF" && kind != "SEMI" && kind != "ANTI", form != "ASOF" && form != "REGULAR" && form != "CROSS":
-		b.fail("a %s %s join", fold(kind), fold(form))
+		b.fail("%s JOIN", strings.TrimPrefix(kind+" "+form, "INNER "))
 		out.node = l
 	case kind == "INNER":
 		out.node = b.join([]*ir.Node{l, r}, on)
@@ -50,7 +54,7 @@ func (b *builder) sidedJoin(kind string, l, r *ir.Node, on []*ir.Expr) *ir.Node 
 	if op, ok := map[string]ir.Op{"RIGHT": ir.Left, "RIGHT_SEMI": ir.Semi, "RIGHT_ANTI": ir.Anti}[kind]; ok {
 		return b.match(op, r, l, on)
 	}
-	b.fail("a %s join", fold(kind))
+	b.fail("%s JOIN", kind)
 	return l
 }
 

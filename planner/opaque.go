@@ -82,7 +82,7 @@ func (b *builder) finishOpaque(n *ir.Node, query ast) {
 		samples[i] = sq.Select{List: b.plan.Nulls(ids)}.SQL()
 	}
 	for _, t := range b.describe(n.Opaque(samples), -1) {
-		n.Cols = append(n.Cols, b.column("", t))
+		n.Cols = append(n.Cols, b.column("result", t))
 	}
 	if b.err != nil {
 		// The reason that users know their query by is the first one.

@@ -66,17 +66,21 @@ func (p *Planner) Plan(ctx context.Context, q *Query, schemas []*arrow.Schema, m
 	if err != nil {
 		return nil, err
 	}
+	var planned error
 	err = p.kernel.With(ctx, emptyTables(plan), func() error {
 		names, types, err := p.kernel.Describe(ctx, plan.SQL)
-		if err != nil {
-			return userError(err, q.sql)
+		if planned = userError(err, q.sql); planned == nil {
+			if plan.Result, planned = resultFields(names, types, mode); planned == nil {
+				planned = p.lower(ctx, q, plan, mode)
+			}
 		}
-		if plan.Result, err = resultFields(names, types, mode); err != nil {
-			return err
-		}
-		return p.lower(ctx, q, plan, mode)
+		return nil
 	})
-	if err != nil {
+	if err != nil && plan.Whole != "" {
+		// The query was too much for the kernel, which must still plan the next.
+		err = p.kernel.Revive(ctx)
+	}
+	if err := cmp.Or(planned, err); err != nil {
 		return nil, err
 	}
 	if err := review(plan, mode); err != nil {
@@ -192,23 +196,17 @@ func (p *Planner) lower(ctx context.Context, q *Query, plan *ir.Plan, mode Mode)
 
 // bind has the kernel print the query back, bound and simplified.
 func (p *Planner) bind(ctx context.Context, q *Query, sql sq.SQL) (ast, error) {
-	if reason := boundWrongly(q.tree); reason != "" {
-		return nil, errors.New(reason)
+	if q.tree.has(foldsClock) {
+		return nil, errors.New("TRY around the clock")
 	}
 	rows, err := p.kernel.Text(ctx, "EXPLAIN (SQL) "+sql)
 	if err != nil {
 		return nil, err
 	}
-	return p.syntaxTree(ctx, rows[0][1])
+	// A constant that was folded from chr(0) is printed raw, inside its quotes.
+	return p.syntaxTree(ctx, strings.ReplaceAll(rows[0][1], "\x00", "' || chr(0) || '"))
 }
 
-// boundWrongly names what the kernel would print back with another meaning.
-func boundWrongly(tree ast) (reason string) {
-	tree.walk(func(node ast) bool {
-		if node.kind() == "OPERATOR_TRY" && node.has(readsClock) {
-			reason = "TRY around the clock"
-		}
-		return true
-	})
-	return reason
-}
+// foldsClock is true of what the kernel would fold to NULL, taking the symbolic
+// clock's failing cast for an error to suppress.
+func foldsClock(node ast) bool { return node.kind() == "OPERATOR_TRY" && node.has(readsClock) }

@@ -36,7 +36,7 @@ func (b *builder) query(node ast, outer ctes) relation {
 func (b *builder) declare(node ast, env ctes) ctes {
 	for _, entry := range node.child("cte_map").list("map") {
 		name, definition, before := entry.text("key"), entry.child("value").child("query_node"), env
-		if strings.HasPrefix(name, "__duckdb_delim") && b.ownRowIDs {
+		if strings.HasPrefix(name, outerRowsPrefix) && b.ownRowIDs {
 			definition = withValueIDs(definition)
 		}
 		var lowered *relation
@@ -56,28 +56,6 @@ func (b *builder) declare(node ast, env ctes) ctes {
 	return env
 }
 
-func isRowID(node ast) bool {
-	return node.class() == "WINDOW" && node.function() == "row_number" && len(node.list("partitions"))+len(node.list("orders")) == 0
-}
-
-// withValueIDs replaces the row numbers by which the kernel ties a lateral
-// subquery to its outer rows. An encoding of the row's values serves as well,
-// since equal rows get equal answers, and it does not depend on other rows.
-func withValueIDs(query ast) ast {
-	query = query.clone()
-	items := query.list("select_list")
-	at := slices.IndexFunc(items, isRowID)
-	if at < 0 || len(items) == 1 {
-		return query
-	}
-	var values []any
-	for _, item := range slices.Delete(slices.Clone(items), at, at+1) {
-		values = append(values, item.clone())
-	}
-	items[at].become(ast{"class": "VALUE_ID", "values": values})
-	return query
-}
-
 func (b *builder) selectQuery(node ast, env ctes) relation {
 	if node.child("having") != nil || node.child("qualify") != nil || node.child("sample") != nil {
 		b.fail("a HAVING or QUALIFY clause that the kernel left in place")
@@ -94,9 +72,7 @@ func (b *builder) selectQuery(node ast, env ctes) relation {
 	b.group(&in, node, outputs)
 	b.windows(&in, outputs)
 	b.unnest(&in, outputs)
-	for _, id := range outputs.find(func(n ast) bool { return n.class() == "VALUE_ID" }) {
-		id.become(resolved(ir.Chain("", "CAST(CAST(row(", ", ", ") AS VARCHAR) AS VARCHAR)", b.exprs(id.list("values"), in.scope)...)))
-	}
+	b.valueIDs(in, outputs)
 	result := relation{order: in.order}
 	result.node, result.cols = b.project(in.node, b.exprs(node.list("select_list"), in.scope)...)
 	return b.modify(result, node.list("modifiers"), in.scope)

@@ -27,9 +27,10 @@ type Options struct {
 
 // Kernel is an embedded DuckDB. It is not for concurrent use.
 type Kernel struct {
-	db    mapping.Database
-	conn  mapping.Connection
-	spill string
+	db      mapping.Database
+	conn    mapping.Connection
+	spill   string
+	options Options
 }
 
 // Version is DuckDB's version. It starts nothing.
@@ -41,15 +42,25 @@ func Open(options Options) (*Kernel, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a spill folder (set TMPDIR to a writable one): %w", err)
 	}
-	k := &Kernel{spill: spill}
-	if err := k.start(options); err != nil {
+	k := &Kernel{spill: spill, options: options}
+	if err := k.start(); err != nil {
 		k.Close()
 		return nil, fmt.Errorf("starting the SQL kernel: %w", err)
 	}
 	return k, nil
 }
 
-func (k *Kernel) start(options Options) error {
+// Revive starts the kernel again, empty, if an internal error has made it unusable.
+func (k *Kernel) Revive(ctx context.Context) error {
+	if k.Run(ctx, "SELECT 1") == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	k.stop()
+	return k.start()
+}
+
+func (k *Kernel) start() error {
+	options := k.options
 	var config mapping.Config
 	mapping.CreateConfig(&config)
 	defer mapping.DestroyConfig(&config)
@@ -102,9 +113,13 @@ func (k *Kernel) confine(options Options) error {
 
 // Close frees the kernel and its spill folder. Release its streams first.
 func (k *Kernel) Close() {
+	k.stop()
+	_ = os.RemoveAll(k.spill) // what is left is in the system's temporary folder
+}
+
+func (k *Kernel) stop() {
 	mapping.Disconnect(&k.conn)
 	mapping.Close(&k.db)
-	_ = os.RemoveAll(k.spill) // what is left is in the system's temporary folder
 }
 
 // Run runs statements in order, and stops at the first that fails.
