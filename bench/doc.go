@@ -46,12 +46,14 @@
 //
 //   - It applies no deletes. For a file that has some, it is given a copy without those rows, in
 //     the same order and format, made before the clock starts.
+//   - Its clock runs from opening DuckDB to writing the last result, and so leaves out the start
+//     of the process, in which this program initializes libraries that DuckDB does not need.
 //   - It reads no Iceberg metadata, commits nothing and syncs nothing.
 //   - It always uses the local disk, even when the lake is on S3.
 //
 // Rows, bytes, requests and each table's time are as refresher reports them. Peak memory is the
-// system's figure for the process. State is all that its folder holds, including files not yet
-// collected.
+// system's figure for the process, and is never below the size of this program at its start,
+// about 120 MiB. State is all that its folder holds, including files not yet collected.
 //
 // # The check
 //

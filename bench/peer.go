@@ -22,8 +22,14 @@ type peerJob struct {
 func (j peerJob) result(q query) string { return filepath.Join(j.Output, q.Name+".parquet") }
 
 // peer recomputes every query in one DuckDB, which keeps footers from one query to the next and
-// may write rows in any order.
+// may write rows in any order. Its first report, which names no table, is for opening DuckDB.
 func peer(ctx context.Context, jobFile string) error {
+	started := time.Now()
+	lap := func(table string) error {
+		report := tableReport{Table: table, DurationMS: time.Since(started).Seconds() * 1000}
+		started = time.Now()
+		return json.NewEncoder(os.Stdout).Encode(report)
+	}
 	text, err := os.ReadFile(jobFile)
 	if err != nil {
 		return err
@@ -44,12 +50,14 @@ func peer(ctx context.Context, jobFile string) error {
 	if err := db.run(ctx, setup...); err != nil {
 		return err
 	}
+	if err := lap(""); err != nil {
+		return err
+	}
 	for _, q := range job.Queries {
-		started := time.Now()
 		if err := db.run(ctx, sq.F("COPY (%s) TO %s (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)", q.SQL, sq.String(job.result(q)))); err != nil {
 			return err
 		}
-		if err := json.NewEncoder(os.Stdout).Encode(tableReport{Table: q.Name, DurationMS: time.Since(started).Seconds() * 1000}); err != nil {
+		if err := lap(q.Name); err != nil {
 			return err
 		}
 	}

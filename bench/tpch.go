@@ -21,16 +21,18 @@ func tpch(scale float64) dataset {
 		name: "tpch", scale: scale,
 		before: func(part, parts int64) []sq.SQL {
 			factor := sq.SQL(strconv.FormatFloat(scale, 'f', -1, 64))
-			return []sq.SQL{
-				sq.F("CALL dbgen(sf = %s, children = %s, step = %s)", factor, sq.Int(parts), sq.Int(part)),
+			calls := []sq.SQL{sq.F("CALL dbgen(sf = %s, children = %s, step = %s)", factor, sq.Int(parts), sq.Int(part))}
+			if part == 0 && parts > 1 {
 				// A step has only some of the nations and regions, which are the same at any scale.
-				"CALL dbgen(sf = 0.001, suffix = '_whole')",
+				calls = append(calls, "CALL dbgen(sf = 0.001, suffix = '_whole')",
+					"CREATE OR REPLACE TABLE nation AS FROM nation_whole", "CREATE OR REPLACE TABLE region AS FROM region_whole")
 			}
+			return calls
 		},
 		tables: []sourceTable{
 			parted("lineitem", "l_orderkey, l_linenumber"), parted("orders", "o_orderkey"), parted("customer", "c_custkey"),
 			parted("part", "p_partkey"), parted("partsupp", "ps_partkey, ps_suppkey"), parted("supplier", "s_suppkey"),
-			{"nation", "n_nationkey", once("FROM nation_whole")}, {"region", "r_regionkey", once("FROM region_whole")},
+			{"nation", "n_nationkey", once("FROM nation")}, {"region", "r_regionkey", once("FROM region")},
 		},
 	}
 }

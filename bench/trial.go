@@ -190,7 +190,14 @@ func (r *rig) recompute(ctx context.Context, job peerJob) (_ *process, err error
 	if err := errors.Join(err, emptyFolder(job.Output), writeJSON(r.path("peer.json"), job)); err != nil {
 		return nil, err
 	}
-	return timeProcess(ctx, r.path("scratch"), self, peerCommand, r.path("peer.json"))
+	p, err := timeProcess(ctx, r.path("scratch"), self, peerCommand, r.path("peer.json"))
+	if err != nil {
+		return nil, err
+	}
+	// The peer's own clock counts: this program starts more slowly than DuckDB alone would.
+	p.Seconds = sum(p.Tables, func(t tableReport) float64 { return t.DurationMS }) / 1000
+	p.Tables = p.Tables[1:]
+	return p, nil
 }
 
 // check notes the tables that failed and, if the peer ran, those that differ from its results.
