@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -64,7 +65,7 @@ func (a *app) onProject(work func(context.Context, *refresh.Project, []string) e
 
 // fail prints an error, if there is one, and sets the exit code. table may be "".
 func (a *app) fail(table string, err error) {
-	if err == nil {
+	if err == nil || errors.Is(err, errReaderGone) {
 		return
 	}
 	a.exitCode = max(a.exitCode, exitFailed)

@@ -24,6 +24,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal cancels the work. A second one ends the process, which is safe too.
 	context.AfterFunc(ctx, stop)
+	// A closed pipe must not end a run halfway, or leave its spill folder behind.
+	signal.Ignore(syscall.SIGPIPE)
 	os.Exit(execute(ctx, os.Args[1:]))
 }
 

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -28,8 +30,15 @@ type screen struct {
 	drawn    bool
 }
 
+// errReaderGone ends the output without a complaint, as when it is piped to head.
+var errReaderGone = errors.New("standard output was closed")
+
 func (s *screen) Write(p []byte) (int, error) {
-	return s.write(s.stdout, p)
+	n, err := s.write(s.stdout, p)
+	if errors.Is(err, syscall.EPIPE) {
+		err = errReaderGone
+	}
+	return n, err
 }
 
 func (s *screen) write(to io.Writer, p []byte) (int, error) {

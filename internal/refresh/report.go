@@ -20,8 +20,7 @@ type Report struct {
 	Table  string `json:"table"`
 	Action Action `json:"action"`
 	Reason string `json:"reason"`
-	// Recomputed lists the operators that recomputed all their input during an
-	// incremental refresh.
+	// Recomputed lists the operators that recomputed all their input.
 	Recomputed   []string `json:"recomputed"`
 	RowsInserted int64    `json:"rows_inserted"`
 	RowsDeleted  int64    `json:"rows_deleted"`

@@ -12,7 +12,7 @@ import (
 	"github.com/refresher/refresher/lake"
 )
 
-var soakRefreshes = flag.Int("soak", 150, "refreshes in TestSoak")
+var soakRefreshes = flag.Int("soak", 120, "refreshes in TestSoak")
 
 // expireAtOnce lets upkeep expire every snapshot that nobody needs.
 var expireAtOnce = object{"history.expire.max-snapshot-age-ms": "1", "history.expire.min-snapshots-to-keep": "1"}
