@@ -52,10 +52,11 @@ func (t *Table) Follows(snapshotID int64) bool {
 	return known && last == snapshotID
 }
 
-// Matches reports whether the table already has a layout.
+// Matches reports whether the table already has a layout, in the very columns that
+// the last [Attempt] wrote.
 func (t *Table) Matches(layout Layout) bool {
 	_, updates, err := write.Layout(layout).Evolve(t.entry.Metadata)
-	return err == nil && len(updates) == 0
+	return err == nil && len(updates) == 0 && !write.FieldsReplaced(t.entry.Metadata)
 }
 
 // Attempt is one try at giving a table one new snapshot. Nothing that it does can
@@ -103,7 +104,8 @@ func (a *Attempt) SnapshotID() int64 { return a.draft.ID() }
 // Sequence is the sequence number that the snapshot will have.
 func (a *Attempt) Sequence() int64 { return a.draft.Sequence() }
 
-// SchemaChanged reports whether the layout's columns differ from the stored ones.
+// SchemaChanged reports whether the layout's columns differ from the stored ones,
+// or another engine has replaced one of those.
 func (a *Attempt) SchemaChanged() bool { return a.draft.SchemaChanged() }
 
 // Stored returns the table's rows under the layout's schema, in which a new

@@ -184,7 +184,7 @@ func TestUpkeepKeepsWhatReadersNeed(t *testing.T) {
 func TestUpkeepDeletesOnlyWhatIsAbandoned(t *testing.T) {
 	r := newWriteRig(t)
 	folder := store.Canonical(r.change(idRange(0, 5)).entry.Metadata.Location())
-	orphans := []string{"data/00000-1-theirs.parquet", "data/v=1/theirs.parquet", "metadata/snap-1.avro"}
+	orphans := []string{"data/00000-1-theirs.parquet", "data/v=1/theirs.parquet", "metadata/snap-1.avro", "data/.KILLEDWHILEITWASBEINGSAVED.tmp"}
 	bystanders := []string{"README", "data/data/nested-table.parquet", "data/metadata/nested-table.avro", "other/x.parquet"}
 	for _, name := range slices.Concat(orphans, bystanders) {
 		r.check(os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))

@@ -3,12 +3,14 @@ package state
 import (
 	"context"
 	"fmt"
+	"math"
 	"path"
 	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/refresher/refresher/internal/parquetio"
+	"github.com/refresher/refresher/internal/store"
 )
 
 const (
@@ -44,7 +46,7 @@ func Remove(ctx context.Context, storage Storage, folder string) error {
 	return err
 }
 
-// deleteWhere never touches a file that an attempt did not name.
+// deleteWhere never touches a file that an attempt did not write.
 func deleteWhere(ctx context.Context, storage Storage, folder string, unwanted func(object Object, sequence int64) bool) (int, error) {
 	objects, err := storage.List(ctx, folder)
 	if err != nil {
@@ -52,11 +54,7 @@ func deleteWhere(ctx context.Context, storage Storage, folder string, unwanted f
 	}
 	var doomed []string
 	for _, object := range objects {
-		name := ownName.FindStringSubmatch(path.Base(object.Location))
-		if name == nil {
-			continue
-		}
-		if sequence, err := strconv.ParseInt(name[1], 10, 64); err == nil && unwanted(object, sequence) {
+		if sequence, ours := sequenceOf(object.Location); ours && unwanted(object, sequence) {
 			doomed = append(doomed, object.Location)
 		}
 	}
@@ -64,4 +62,15 @@ func deleteWhere(ctx context.Context, storage Storage, folder string, unwanted f
 		return 0, fmt.Errorf("delete unused state: %w", err)
 	}
 	return len(doomed), nil
+}
+
+// sequenceOf returns the sequence number of the attempt that wrote a file. That of
+// an unfinished write is not known, so it may be yet to come.
+func sequenceOf(location string) (sequence int64, ours bool) {
+	name := ownName.FindStringSubmatch(path.Base(location))
+	if name == nil {
+		return math.MaxInt64, store.IsTemporary(location)
+	}
+	sequence, err := strconv.ParseInt(name[1], 10, 64)
+	return sequence, err == nil
 }

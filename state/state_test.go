@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"math/rand/v2"
@@ -290,6 +291,24 @@ func TestCollectSparesAttemptsInFlight(t *testing.T) {
 	if files := table.files(); len(files) != 1 || files[0] != notes {
 		t.Errorf("Remove left %v", files)
 	}
+}
+
+func TestCollectRemovesWhatAKilledWriteLeft(t *testing.T) {
+	table := newTable(t)
+	table.add(1, pairsBetween(0, 10))
+	before := table.files()
+	// The write cannot finish, since its file is taken from under it.
+	_ = table.storage.Write(t.Context(), filepath.Join(table.folder, "other"), func(io.Writer) error {
+		collect := func(after time.Duration) int {
+			_, err := state.Collect(t.Context(), table.storage, table.folder, table.head(), time.Now().Add(after))
+			table.check(err)
+			return len(table.files()) - len(before)
+		}
+		if young, old := collect(71*time.Hour), collect(73*time.Hour); young != 1 || old != 0 {
+			t.Errorf("%d temporary files are left within the grace period, and %d after it", young, old)
+		}
+		return nil
+	})
 }
 
 func (t *table) lookUp(ctx context.Context, keys string) ([]arrow.RecordBatch, error) {

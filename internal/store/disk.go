@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 )
@@ -102,6 +103,11 @@ func publish(name string, fill func(io.Writer) error, move func(temporary, name 
 	}
 	return syncFolder(folder)
 }
+
+var temporaryName = regexp.MustCompile(`^\.[A-Z2-7]{26,}\.tmp$`)
+
+// IsTemporary reports whether a location is that of a write to a folder that has not finished.
+func IsTemporary(location string) bool { return temporaryName.MatchString(path.Base(location)) }
 
 func createTemporary(folder string) (f *os.File, err error) {
 	// More than two rounds are needed only if a Delete prunes the folder as it is being made.

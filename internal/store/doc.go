@@ -21,6 +21,6 @@
 // # Crashes
 //
 // A crash while writing to a folder can leave a hidden temporary file beside the target. List
-// shows it, so it is collected like any other orphan. On S3 a crash can leave an incomplete
+// shows it, and IsTemporary tells it from an object. On S3 a crash can leave an incomplete
 // multipart upload, which only a lifecycle rule on the bucket removes.
 package store

@@ -10,6 +10,7 @@
 //   - A round commits on the head it planned on, or not at all.
 //   - A file is deleted only after a commit has made it unreachable, and only if
 //     no draft can still commit it.
+//   - In a folder that may be shared, only the table's own files are deleted.
 //
 // # Crashes
 //

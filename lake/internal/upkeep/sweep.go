@@ -2,8 +2,8 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,11 +21,6 @@ import (
 
 const parallelReads = 8
 
-// tableFile matches, below a table's folder, the places where writers put its
-// files. It leaves out the catalog's own files, and those of a table whose folder
-// happens to lie inside this one.
-var tableFile = regexp.MustCompile(`^(data/([^/]+=[^/]*/)*[^/]+\.(parquet|puffin)|metadata/[^/]+\.(avro|stats|puffin))$`)
-
 // sweep deletes the files that no snapshot refers to, and that none ever will.
 func sweep(ctx context.Context, files *scan.Files, t *catalog.Table, now time.Time) (int, error) {
 	if !collectsGarbage(t.Metadata) {
@@ -35,10 +30,9 @@ func sweep(ctx context.Context, files *scan.Files, t *catalog.Table, now time.Ti
 	if err != nil {
 		return 0, err
 	}
-	return deleteWhere(ctx, t, func(object store.Object) bool {
-		sequence, ours := write.SequenceOf(t.Metadata, object.Location)
-		settled := ours && sequence <= t.Metadata.LastSequenceNumber() || now.Sub(object.Modified) > write.Grace
-		return settled && !reachable[path.Base(object.Location)]
+	return deleteWhere(ctx, t, reachable, now, func(location string) bool {
+		sequence, ours := write.SequenceOf(t.Metadata, location)
+		return ours && sequence <= t.Metadata.LastSequenceNumber() && !reachable[path.Base(location)]
 	})
 }
 
@@ -56,9 +50,9 @@ func Purge(ctx context.Context, base write.Base) error {
 		return err
 	}
 	// A new table of the same name may already be writing to the folder.
-	_, err := deleteWhere(ctx, t, func(object store.Object) bool {
-		_, ours := write.SequenceOf(t.Metadata, object.Location)
-		return ours || reachable[path.Base(object.Location)] || base.Clock().Sub(object.Modified) > write.Grace
+	_, err := deleteWhere(ctx, t, reachable, base.Clock(), func(location string) bool {
+		_, ours := write.SequenceOf(t.Metadata, location)
+		return ours || reachable[path.Base(location)]
 	})
 	if err != nil {
 		return err
@@ -85,19 +79,53 @@ func collectsGarbage(metadata table.Metadata) bool {
 	return !strings.EqualFold(metadata.Properties()[table.GCEnabledKey], "false")
 }
 
-func deleteWhere(ctx context.Context, t *catalog.Table, unwanted func(store.Object) bool) (int, error) {
-	folder := strings.TrimRight(t.Metadata.Location(), "/")
-	objects, err := t.Store.List(ctx, folder)
+// deleteWhere deletes the files of a table's folder that it is told to, and of
+// the others those that are abandoned: old, and not reachable.
+func deleteWhere(ctx context.Context, t *catalog.Table, reachable map[string]bool, now time.Time, unwanted func(location string) bool) (int, error) {
+	folder, err := write.ListFolder(ctx, t)
 	if err != nil {
 		return 0, err
 	}
-	var doomed []string
-	for _, object := range objects {
-		if tableFile.MatchString(strings.TrimPrefix(object.Location, folder+"/")) && unwanted(object) {
-			doomed = append(doomed, object.Location)
+	var doomed, orphans []string
+	for _, file := range folder.Unfinished {
+		if now.Sub(file.Modified) > write.Grace {
+			doomed = append(doomed, file.Location)
 		}
 	}
+	for _, file := range folder.Files {
+		if unwanted(file.Location) {
+			doomed = append(doomed, file.Location)
+		} else if now.Sub(file.Modified) > write.Grace && !reachable[path.Base(file.Location)] {
+			orphans = append(orphans, file.Location)
+		}
+	}
+	if len(orphans) > 0 && ownsFolder(ctx, t, folder) {
+		doomed = append(doomed, orphans...)
+	}
 	return len(doomed), parquetio.DeleteAll(ctx, t.Store, doomed)
+}
+
+// ownsFolder reports whether it is certain that nothing else keeps files in a
+// table's folder. A renamed table keeps its folder, and many catalogs then give
+// the same one to the next table of the old name.
+func ownsFolder(ctx context.Context, t *catalog.Table, folder write.Folder) bool {
+	if t.Metadata.Properties()[write.SharedFolderKey] == "true" {
+		return false
+	}
+	known := map[string]bool{path.Base(t.MetadataLocation): true}
+	for previous := range t.Metadata.PreviousFiles() {
+		known[path.Base(previous.MetadataFile)] = true
+	}
+	return !slices.ContainsFunc(folder.Metadata, func(location string) bool {
+		if known[path.Base(location)] {
+			return false
+		}
+		other, err := catalog.ReadMetadata(ctx, t.Store, location)
+		if err != nil {
+			return !errors.Is(err, store.ErrNotFound)
+		}
+		return other.TableUUID() != t.Metadata.TableUUID()
+	})
 }
 
 // reachableNames returns the base names of the files that the metadata leads to.

@@ -24,9 +24,14 @@ func (d *Draft) Commit(ctx context.Context, statePointer string) (*catalog.Table
 		return d.commit(ctx, summary)
 	}
 	summary.Properties[StateKey] = statePointer
-	properties := iceberg.Properties{StateKey: statePointer}
+	properties := iceberg.Properties{StateKey: statePointer, fieldsKey: fieldDigest(d.metadata.CurrentSchema())}
 	if d.base.Table.Staged() {
 		properties[DynamicKey] = "true"
+		if shared, err := folderWasInUse(ctx, d.base.Table); err != nil {
+			return nil, err
+		} else if shared {
+			properties[SharedFolderKey] = "true"
+		}
 	}
 	return d.commit(ctx, summary, table.NewSetPropertiesUpdate(properties))
 }

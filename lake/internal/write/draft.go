@@ -110,9 +110,9 @@ func (d *Draft) Sequence() int64 { return d.sequence }
 // Stored returns the rows of the head, under the draft's schema.
 func (d *Draft) Stored() *scan.Table { return d.stored }
 
-// SchemaChanged reports whether the draft changes the table's columns.
+// SchemaChanged reports whether the draft's columns are not those last written.
 func (d *Draft) SchemaChanged() bool {
-	return !d.metadata.CurrentSchema().Equals(d.base.Table.Metadata.CurrentSchema())
+	return !d.metadata.CurrentSchema().Equals(d.base.Table.Metadata.CurrentSchema()) || FieldsReplaced(d.base.Table.Metadata)
 }
 
 // Empty reports whether the draft has the same files and manifests as the head.

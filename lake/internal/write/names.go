@@ -19,6 +19,9 @@ import (
 // sequence number, part of its snapshot id, and part of the table's UUID.
 var signature = regexp.MustCompile(`([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-([0-9a-f]{12})[-.]`)
 
+// draftFile matches the names that the drafts of any table give their files.
+var draftFile = regexp.MustCompile(`^(snap-\d+-0-)?0[0-9a-f]{7}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(-\d{5,}(-deletes)?\.(parquet|puffin)|(-m\d+)?\.avro)$`)
+
 func tableTag(metadata table.Metadata) string {
 	id := metadata.TableUUID()
 	return fmt.Sprintf("%x", id[len(id)-6:])

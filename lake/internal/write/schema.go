@@ -1,6 +1,7 @@
 package write
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,6 +39,29 @@ func evolveSchema(base table.Metadata, want *arrow.Schema, version int) (*iceber
 		id = max(id, schema.ID+1)
 	}
 	return iceberg.NewSchema(id, fields...), nil
+}
+
+// FieldsReplaced reports whether the columns' names stand for other fields than
+// at the last refresh. A column that was dropped and added again looks the same
+// by name and type, but has lost its values.
+func FieldsReplaced(metadata table.Metadata) bool {
+	written, known := metadata.Properties()[fieldsKey]
+	return known && written != fieldDigest(metadata.CurrentSchema())
+}
+
+func fieldDigest(schema *iceberg.Schema) string {
+	digest := sha256.New()
+	var add func(fields []iceberg.NestedField)
+	add = func(fields []iceberg.NestedField) {
+		for _, field := range fields {
+			digest.Write(fmt.Appendf(nil, "%d %q;", field.ID, field.Name))
+			if nested, ok := field.Type.(iceberg.NestedType); ok {
+				add(nested.Fields())
+			}
+		}
+	}
+	add(schema.Fields())
+	return fmt.Sprintf("%.8x", digest.Sum(nil))
 }
 
 func hasNanoseconds(of iceberg.Type) bool {
