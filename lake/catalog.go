@@ -96,10 +96,6 @@ func (c *Catalog) List(ctx context.Context) ([]Name, error) {
 	return names, err
 }
 
-// Drop removes a table from the catalog, and leaves its data files. It returns ErrConflict if
-// another table has taken the name.
-func (c *Catalog) Drop(ctx context.Context, t *Table) error { return c.tables.Drop(ctx, t.entry) }
-
 // Name is a table's exact name in its catalog.
 type Name struct {
 	Namespace []string

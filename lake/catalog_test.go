@@ -51,7 +51,7 @@ func TestResolve(t *testing.T) {
 	})
 	found, err := c.Resolve(ctx, []string{"prod", "shop", "Orders"})
 	r.ok(err)
-	r.ok(c.Drop(ctx, found))
+	r.ok(c.Purge(ctx, found))
 	names, err := c.List(t.Context())
 	if want := `[default.T old.items shop.Users shop."a.b" shop.items shop.t shop.users shop.eu.sales]`; err != nil || fmt.Sprint(names) != want {
 		t.Errorf("listed %v, %v, want %s", names, err, want)

@@ -20,7 +20,7 @@ import (
 	"github.com/refresher/refresher/lake/internal/catalog"
 )
 
-var keepTwoVersions = iceberg.Properties{"write.metadata.previous-versions-max": "2"}
+var keepTwoVersions = iceberg.Properties{"write.metadata.previous-versions-max": "2", "write.metadata.delete-after-commit.enabled": "true"}
 
 func (r rig) metadataFiles(t *catalog.Table) []string {
 	r.Helper()

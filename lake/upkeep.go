@@ -37,7 +37,8 @@ func (c *Catalog) Maintain(ctx context.Context, t *Table, options Upkeep) (*Tabl
 	return &Table{catalog: c, entry: entry}, UpkeepReport(report), err
 }
 
-// Purge drops a table and deletes its files.
+// Purge drops a table and deletes its files. It returns [ErrConflict] if another
+// table has taken the name.
 func (c *Catalog) Purge(ctx context.Context, t *Table) error {
 	return upkeep.Purge(ctx, c.writeBase(t.entry))
 }

@@ -128,3 +128,9 @@ func gatherLists(d arrow.ArrayData, rows []int32) (*memory.Buffer, []int32) {
 	}
 	return bufferOf(offsets), elements
 }
+
+// Int64s returns an array that shares the memory of values.
+func Int64s(values []int64) arrow.Array {
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(values))}
+	return array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, len(values), buffers, nil, 0, 0))
+}

@@ -12,7 +12,7 @@ import (
 )
 
 // IcebergIO adapts a Store to iceberg-go. Open fetches the whole object in one request, which suits
-// manifests; data files are better read with NewFile.
+// manifests, but not large data files.
 func IcebergIO(ctx context.Context, s Store) icebergio.WriteFileIO { return icebergIO{ctx, s} }
 
 type icebergIO struct {

@@ -190,10 +190,6 @@ func checkLargeWrite(t *testing.T, s store.Store, folder string) {
 	must(t, w.Close())
 	w.Abort()
 	wantContents(t, s, location, data)
-	tail := make([]byte, 8)
-	if _, err := store.NewFile(t.Context(), s, location, w.Size()).ReadAt(tail, w.Size()-8); err != nil || !bytes.HasSuffix(data, tail) {
-		t.Errorf("the file ends in %x, %v", tail, err)
-	}
 }
 
 // checkCreateRace runs its races at once, since SeaweedFS keeps each loser waiting for a second.

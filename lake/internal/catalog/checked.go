@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -57,14 +56,7 @@ func (c checked) Stage(ctx context.Context, name Name, definition Definition) (*
 	return t, c.describe(doing, err)
 }
 
-// withDefaults bounds the table's metadata files, since it will get a commit every few minutes.
 func (d Definition) withDefaults() Definition {
-	properties := iceberg.Properties{
-		table.MetadataDeleteAfterCommitEnabledKey: "true",
-		table.MetadataPreviousVersionsMaxKey:      "20",
-	}
-	maps.Copy(properties, d.Properties)
-	d.Properties = properties
 	if d.Spec == nil {
 		d.Spec = iceberg.UnpartitionedSpec
 	}

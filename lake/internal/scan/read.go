@@ -171,7 +171,7 @@ func (o *output) emit(ctx context.Context, sink *parquetio.Sink, data *File, pos
 			location.Append(data.FilePath())
 			columns[i] = parquetio.Repeat(location.NewArray(), len(rows))
 		case zset.Position:
-			columns[i] = parquetio.Take(int64Array(positions), rows)
+			columns[i] = parquetio.Take(parquetio.Int64s(positions), rows)
 		case zset.Weight:
 			weights := make([]int64, len(rows))
 			for k, row := range rows {
@@ -179,15 +179,10 @@ func (o *output) emit(ctx context.Context, sink *parquetio.Sink, data *File, pos
 					weights[k] = -1
 				}
 			}
-			columns[i] = int64Array(weights)
+			columns[i] = parquetio.Int64s(weights)
 		default:
 			columns[i] = parquetio.Take(named(name), rows)
 		}
 	}
 	return sink.Emit(ctx, columns, len(rows))
-}
-
-func int64Array(values []int64) arrow.Array {
-	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(values))}
-	return array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, len(values), buffers, nil, 0, 0))
 }

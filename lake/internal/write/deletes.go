@@ -221,7 +221,7 @@ func (d *Draft) writePositions(ctx context.Context, data iceberg.DataFile, posit
 	for chunk := range slices.Chunk(positions, deleteBatchRows) {
 		files := array.NewStringBuilder(memory.DefaultAllocator)
 		files.AppendValues(slices.Repeat([]string{data.FilePath()}, len(chunk)), nil)
-		if err := out.Write(array.NewRecordBatch(schema, []arrow.Array{files.NewArray(), int64Array(chunk)}, int64(len(chunk)))); err != nil {
+		if err := out.Write(array.NewRecordBatch(schema, []arrow.Array{files.NewArray(), parquetio.Int64s(chunk)}, int64(len(chunk)))); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/extensions"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/iceberg-go"
 )
 
@@ -138,10 +137,4 @@ func literalAt(column arrow.Array, row int) (iceberg.Optional[iceberg.Literal], 
 		return iceberg.Optional[iceberg.Literal]{}, fmt.Errorf("cannot partition by a %s", column.DataType())
 	}
 	return iceberg.Optional[iceberg.Literal]{Val: value, Valid: true}, nil
-}
-
-func int64Array(values []int64) arrow.Array {
-	builder := array.NewInt64Builder(memory.DefaultAllocator)
-	builder.AppendValues(values, nil)
-	return builder.NewArray()
 }

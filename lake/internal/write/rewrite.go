@@ -127,5 +127,5 @@ func fillNulls(column arrow.Array, fill func(row int) int64) arrow.Array {
 			values[row] = fill(row)
 		}
 	}
-	return int64Array(values)
+	return parquetio.Int64s(values)
 }

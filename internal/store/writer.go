@@ -6,25 +6,6 @@ import (
 	"io"
 )
 
-// File reads an object of known size, with one request per read.
-type File struct{ *io.SectionReader }
-
-// NewFile returns a File. It makes no request.
-func NewFile(ctx context.Context, s Store, location string, size int64) *File {
-	return &File{io.NewSectionReader(rangeReader{ctx, s, location}, 0, size)}
-}
-
-type rangeReader struct {
-	ctx      context.Context
-	store    Store
-	location string
-}
-
-func (r rangeReader) ReadAt(p []byte, offset int64) (int, error) {
-	data, err := r.store.ReadRange(r.ctx, r.location, offset, int64(len(p)))
-	return copy(p, data), err
-}
-
 var errAborted = errors.New("the write was aborted")
 
 // Writer streams an object for a caller that pushes bytes. It must be closed or aborted.
