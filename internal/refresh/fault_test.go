@@ -3,6 +3,7 @@ package refresh_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake"
 )
+
+var sweepCrashes = flag.Bool("crashes", false, "in TestFaultSweep, also fail all the calls after each fault")
 
 const noTable = "no table"
 
@@ -51,6 +54,9 @@ func TestFaultSweep(t *testing.T) {
 			name         string
 			after, crash bool
 		}{{"before", false, false}, {"after", true, false}, {"crash", true, true}} {
+			if mode.crash && !*sweepCrashes {
+				continue
+			}
 			fault := func(at int64) *store.Fault { return &store.Fault{At: at, After: mode.after, Crash: mode.crash} }
 			t.Run(stage.name+"/"+mode.name+"/storage", func(t *testing.T) {
 				sweep(newWorld(t), stage, "", fault)

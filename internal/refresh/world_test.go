@@ -113,10 +113,6 @@ func (w *world) numbers(list string) {
 
 type reports []refresh.Report
 
-func (r reports) of(table string) refresh.Report {
-	return r[slices.IndexFunc(r, func(report refresh.Report) bool { return report.Table == table })]
-}
-
 func (w *world) try(ctx context.Context, options refresh.RunOptions) (all reports) {
 	w.Helper()
 	project := w.open()
