@@ -32,6 +32,7 @@ that fails keeps its last good rows, and only its descendants are skipped.`,
 func (a *app) refreshing(command *cobra.Command, options refresh.RunOptions) *cobra.Command {
 	command.Flags().Var((*timeFlag)(&options.Now), "now", "the `TIME` that queries see, such as 2025-01-31T09:00:00Z")
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would be done, and write nothing")
+	command.Flags().BoolVar(&options.AllowDeletes, "allow-deletes", false, "commit even if more rows go than max_delete_fraction allows")
 	return a.reporting(command, func(ctx context.Context, args []string) error {
 		return a.run(ctx, args, options)
 	})
@@ -91,3 +92,8 @@ func (t *timeFlag) String() string {
 }
 
 func (*timeFlag) Type() string { return "time" }
+
+// jobCommands are the commands that refresh tables, or say when that happens.
+func (a *app) jobCommands() []*cobra.Command {
+	return []*cobra.Command{a.runCommand(), a.backfillCommand()}
+}

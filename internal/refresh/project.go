@@ -39,6 +39,9 @@ type Project struct {
 	targets map[string]*target
 	outside map[string]*config.Source
 
+	// writing is set once the command may write: in a run or backfill that is no dry run.
+	writing bool
+
 	pins map[string]*pin
 
 	// Each starts an SQL kernel, so each is opened at its first use.

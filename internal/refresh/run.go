@@ -16,6 +16,8 @@ type RunOptions struct {
 	DryRun bool
 	// Backfill rebuilds the named tables, though not their ancestors.
 	Backfill bool
+	// AllowDeletes lets a refresh delete more rows than max_delete_fraction.
+	AllowDeletes bool
 }
 
 // run is a Project at one reading of the clock.
@@ -24,18 +26,21 @@ type run struct {
 	now      time.Time
 	dryRun   bool
 	backfill map[*target]bool
+
+	allowDeletes bool
 }
 
 // Run refreshes tables, and reports on each as it ends. The failure of a table
 // is in its report; an error means that nothing was attempted.
 func (p *Project) Run(ctx context.Context, options RunOptions, report func(Report)) error {
+	p.writing = !options.DryRun
 	// Targets come first. With sources pinned first, a slow run could load a
 	// target that a faster one had already moved past those pins.
 	targets, err := p.withAncestors(ctx, options.Tables)
 	if err != nil {
 		return err
 	}
-	r := &run{Project: p, now: p.now(options.Now), dryRun: options.DryRun, backfill: map[*target]bool{}}
+	r := &run{Project: p, now: p.now(options.Now), dryRun: options.DryRun, backfill: map[*target]bool{}, allowDeletes: options.AllowDeletes}
 	if options.Backfill {
 		named, err := p.named(options.Tables)
 		if err != nil {
