@@ -1,0 +1,85 @@
+package journal
+
+import (
+	"strings"
+	"time"
+)
+
+// The actions that are told apart here. Any other is a refresh that succeeded.
+const (
+	noChange = "no_change"
+	notDue   = "not_due"
+	skipped  = "skipped"
+	failed   = "failed"
+)
+
+const maxReasonBytes = 4000
+
+// Entry is what one run did to one table.
+type Entry struct {
+	// Table is the table's key, which ignores letter case.
+	Table string `json:"table"`
+	// Time is when the refresh ended.
+	Time   time.Time `json:"time"`
+	Action string    `json:"action"`
+	Reason string    `json:"reason"`
+	// DataTime is zero if the table was never built.
+	DataTime time.Time `json:"data_time,omitzero"`
+	Cost
+
+	// Commit identifies the table's commit, and Definition the table's definition. They are kept
+	// in the summary only.
+	Commit     string `json:"-"`
+	Definition string `json:"-"`
+
+	// The journal sets the rest.
+
+	// PeakLagMS is how old the table's data had become before this entry. It is 0 if unknown.
+	PeakLagMS int64 `json:"peak_lag_ms,omitempty"`
+	// Repeats counts the earlier runs that this entry stands for as well, the first of them at
+	// Since. Only checks that found no change, and skips, are folded so.
+	Repeats int       `json:"repeats,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// Cost is the work of a refresh, or the sum over several.
+type Cost struct {
+	RowsInserted int64 `json:"rows_inserted"`
+	RowsDeleted  int64 `json:"rows_deleted"`
+	RowsRead     int64 `json:"rows_read"`
+	BytesRead    int64 `json:"bytes_read"`
+	BytesWritten int64 `json:"bytes_written"`
+	Requests     int64 `json:"requests"`
+	DurationMS   int64 `json:"duration_ms"`
+}
+
+func (c *Cost) add(other Cost) {
+	c.RowsInserted += other.RowsInserted
+	c.RowsDeleted += other.RowsDeleted
+	c.RowsRead += other.RowsRead
+	c.BytesRead += other.BytesRead
+	c.BytesWritten += other.BytesWritten
+	c.Requests += other.Requests
+	c.DurationMS += other.DurationMS
+}
+
+// fold makes e stand for an earlier entry too, if that one says nothing else.
+func (e *Entry) fold(earlier Entry) bool {
+	idle := e.Action == noChange || e.Action == skipped
+	if !idle || e.Action != earlier.Action || e.Reason != earlier.Reason || e.Time.Before(earlier.Time) {
+		return false
+	}
+	e.Repeats, e.Since = earlier.Repeats+1, earlier.Since
+	if earlier.Repeats == 0 {
+		e.Since = earlier.Time
+	}
+	e.PeakLagMS = max(e.PeakLagMS, earlier.PeakLagMS)
+	return true
+}
+
+func shortened(reason string) string {
+	if len(reason) <= maxReasonBytes {
+		return reason
+	}
+	return strings.ToValidUTF8(reason[:maxReasonBytes], "") + "…"
+}
