@@ -19,6 +19,9 @@ type SQL struct {
 	source        []string // the file's lines from the start of the query on
 }
 
+// Written returns the query with its variables as they were written, for showing.
+func (s *SQL) Written() string { return s.written }
+
 // At returns the place of a byte of Text, or the query's start if offset is
 // negative.
 func (s *SQL) At(offset int) Position {

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Expect holds a table's data checks.
+type Expect struct {
+	// Unique lists keys, each of one or more columns.
+	Unique  [][]Column
+	NotNull []Column
+	// Check lists conditions on a row.
+	Check []SQL
+	// MaxDeleteFraction is nil if any number of rows may be deleted.
+	MaxDeleteFraction *float64
+}
+
+// Column is a column's name, and the place that names it.
+type Column struct {
+	Name string
+	At   Position
+}
+
+// Digest is equal for expectations that the same rows meet. It is "" if every row does.
+func (e *Expect) Digest() string {
+	if len(e.Unique)+len(e.NotNull)+len(e.Check) == 0 {
+		return ""
+	}
+	sum := sha256.New()
+	for _, columns := range append(slices.Clone(e.Unique), e.NotNull) {
+		for _, column := range columns {
+			_, _ = fmt.Fprintf(sum, "%q", column.Name)
+		}
+		_, _ = fmt.Fprintln(sum)
+	}
+	for _, check := range e.Check {
+		_, _ = fmt.Fprintf(sum, "%q", check.Text)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+func (d *decoder) expect(n node) (e Expect) {
+	d.fields(n, "expect", fields{
+		"unique":              func(n node) { e.Unique = d.uniqueKeys(n) },
+		"not_null":            func(n node) { e.NotNull = d.columnList(n) },
+		"max_delete_fraction": func(n node) { e.MaxDeleteFraction = new(d.fraction(n)) },
+		"check": func(n node) {
+			for _, item := range d.list(n) {
+				e.Check = append(e.Check, d.inlineSQL(item))
+			}
+		},
+	})
+	return e
+}
+
+// uniqueKeys reads one key, [a, b], or several, [[a], [b, c]].
+func (d *decoder) uniqueKeys(n node) (keys [][]Column) {
+	items := d.list(n)
+	if !slices.ContainsFunc(items, func(item node) bool { return item.Kind == yaml.SequenceNode }) && len(items) > 0 {
+		items = []node{n}
+	}
+	for _, item := range items {
+		if keys = append(keys, d.columnList(item)); len(keys[len(keys)-1]) == 0 {
+			d.fail(item.at().Errorf("a key of unique has no columns").WithFix("name its columns, or remove it"))
+		}
+	}
+	return keys
+}
+
+func (d *decoder) columnList(n node) (columns []Column) {
+	for _, item := range d.list(n) {
+		columns = append(columns, Column{d.text(item), item.at()})
+	}
+	return columns
+}
+
+// fraction reads 0.25 or 25%.
+func (d *decoder) fraction(n node) float64 {
+	text := d.text(n)
+	number, percent := strings.CutSuffix(text, "%")
+	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if percent {
+		value /= 100
+	}
+	if inRange := value >= 0 && value <= 1; text != "" && (err != nil || !inRange) {
+		d.fail(n.at().Errorf("%s cannot be %q", n.key, text).WithFix("write a number from 0 to 1, such as 0.25, or 25%%"))
+	}
+	return value
+}
