@@ -21,18 +21,16 @@ import (
 // groups are looked up in the input.
 type aggregate struct{ at }
 
-func (a aggregate) layout() arrangement {
-	return arrange(arrangementName(a.n), a.n.Keys, a.n.Defines())
-}
+func (a aggregate) layout() arrangement { return a.arranged(a.n.Defines()) }
 
 func (a aggregate) has(folds ...ir.Fold) bool {
 	return slices.ContainsFunc(a.n.Calls, func(c ir.Call) bool { return slices.Contains(folds, c.Fold) })
 }
 
-func (a aggregate) build() rel { return a.groups(a.all(a.input())) }
+func (a aggregate) build(p probe) rel { return a.regroup(p.on(a.n.Keys)) }
 
 func (a aggregate) update() rel {
-	changed := a.settled(a.input())
+	changed := a.incoming()
 	touched := a.sameKeys(changed, a.n.Keys)
 	before := a.before(a.layout(), touched)
 	if touched.none || a.has(ir.Reread) {
@@ -65,7 +63,7 @@ func (a aggregate) groups(z rel) rel {
 	for _, call := range a.n.Calls {
 		query.List = append(query.List, a.typed(fold(call, z.unit, a.plan.Type(call.ID)), call))
 	}
-	return selectRel(sq.Select{From: query.SQL(), Where: a.alive()}, a.layout().cols, weightOne)
+	return selectRel(sq.Select{From: query.SQL(), Where: a.hasRow()}, a.layout().cols, weightOne)
 }
 
 func (a aggregate) byKeys(from sq.SQL) sq.Select {
@@ -76,8 +74,8 @@ func (a aggregate) typed(value sq.SQL, call ir.Call) sq.SQL {
 	return sq.As(sq.Cast(value, a.plan.Type(call.ID)), call.ID.SQL())
 }
 
-// alive is the condition under which a group has a row.
-func (a aggregate) alive() []sq.SQL {
+// hasRow is the condition under which a group has a row.
+func (a aggregate) hasRow() []sq.SQL {
 	rows := a.n.Calls[0].ID.SQL()
 	return []sq.SQL{sq.F("CASE WHEN %s < 0 THEN "+impossible+" ELSE %s > 0 OR %s END", rows, rows, map[bool]sq.SQL{true: "TRUE", false: "FALSE"}[a.n.Global])}
 }
@@ -130,7 +128,7 @@ func (a aggregate) merge(before, changed rel) sq.SQL {
 	parts.List = append(parts.List, "TRUE AS fresh")
 	query := a.byKeys(sq.UnionAllByName(before.selected(), parts.SQL()))
 	query.List = slices.Concat(query.List, merged, []sq.SQL{sq.F("coalesce(%s, FALSE) AS stale", sq.Or(stale...))})
-	return sq.Select{List: []sq.SQL{"*"}, From: query.SQL(), Where: a.alive()}.SQL()
+	return sq.Select{List: []sq.SQL{"*"}, From: query.SQL(), Where: a.hasRow()}.SQL()
 }
 
 // combine merges the accumulators of one group.

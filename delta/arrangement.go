@@ -16,11 +16,29 @@ type arrangement struct {
 	name string
 	cols []ir.ID
 	keys int
+	// alive is a condition on the keys. Other rows are forgotten.
+	alive []sq.SQL
 }
 
 func arrange(name string, keys, cols []ir.ID) arrangement {
 	others := slices.DeleteFunc(slices.Clone(cols), func(id ir.ID) bool { return slices.Contains(keys, id) })
 	return arrangement{name: name, cols: slices.Concat(keys, others), keys: len(keys)}
+}
+
+// arranged is the node's own arrangement.
+func (a at) arranged(cols []ir.ID) arrangement {
+	layout := arrange(arrangementName(a.n), a.n.Keys, cols)
+	layout.alive = a.alive[a.n]
+	return layout
+}
+
+// incoming is the input's change, for the keys that the node has not forgotten.
+func (a at) incoming() rel {
+	changed := a.settled(a.input())
+	if a.alive[a.input()] != nil {
+		return changed
+	}
+	return a.keep(a.only(changed, changed.cols, a.alive[a.n]...))
 }
 
 func arrangementName(n *ir.Node) string { return "op" + strconv.Itoa(n.Index) }
@@ -55,7 +73,7 @@ func (c *circuit) stored(a arrangement, p probe, change rel) rel {
 	}
 	runs := c.readOnce(a.name, p, func() rel {
 		where := c.filter(p, a.cols, a.fields(), inState)
-		return c.loadZSet(func() (array.RecordReader, error) { return c.job.State.Rows(c.ctx, a.name, where) }, a.cols)
+		return c.only(c.loadZSet(func() (array.RecordReader, error) { return c.job.State.Rows(c.ctx, a.name, where) }, a.cols), a.cols, a.alive...)
 	})
 	if change.isEmpty() {
 		return c.keep(c.positive(c.inside(runs, p)))
@@ -71,7 +89,7 @@ func (c *circuit) write() {
 		if !older.isEmpty() {
 			z = c.sumWeights(c.plus(z, older))
 		}
-		run := sq.Select{From: z.query}
+		run := sq.Select{From: z.query, Where: a.alive}
 		for i, name := range a.fields() {
 			run.List = append(run.List, sq.As(sq.Cast(a.cols[i].SQL(), inState(c.plan.Type(a.cols[i]))), sq.Ident(name)))
 			if i < a.keys {
@@ -87,8 +105,8 @@ func (c *circuit) write() {
 type stateRule interface {
 	// layout is the arrangement, which is named after the node.
 	layout() arrangement
-	// build has its rows, from all of the input.
-	build() rel
+	// build has at least the rows that p asks for, from the input.
+	build(p probe) rel
 	// update has its change, from the input's.
 	update() rel
 }
@@ -120,8 +138,10 @@ func (s stateful) change() rel {
 
 func (s stateful) rows(p probe) rel {
 	a := s.rule.layout()
-	if s.job.Rebuild {
-		return s.add(a, s.rule.build())
+	if s.stateless {
+		return s.rule.build(p)
+	} else if s.job.Rebuild {
+		return s.add(a, s.rule.build(everything))
 	}
 	change := s.empty(a.cols)
 	if at := slices.IndexFunc(s.additions, func(added addition) bool { return added.to.name == a.name }); at >= 0 {

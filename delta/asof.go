@@ -53,7 +53,9 @@ func (a asOf) partners(left rel) probe {
 		return probe{none: true}
 	}
 	latest, time := a.n.Inputs[2], a.time()
-	left = a.keep(left)
+	if left = a.keep(left); a.job.Rebuild {
+		return a.matching(left, mirrored(a.n.On))
+	}
 	keys := a.matching(left, mirrored(a.keys()))
 	// The old last quote is a floor for old and new rows alike, unless it was deleted.
 	deleted := a.sameKeys(a.only(a.settled(a.n.Inputs[1]), latest.Keys, "w < 0"), latest.Keys)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
 )
 
 // operator is the rule of one node.
@@ -30,6 +31,10 @@ type circuit struct {
 	additions []addition
 	// recomputed names the operators that went over all of their input.
 	recomputed []string
+	// alive has, for some nodes, the condition that a row can reach one that is not frozen.
+	alive map[*ir.Node][]sq.SQL
+	// stateless makes a rebuild that computes only the rows asked for, and keeps nothing.
+	stateless bool
 }
 
 type read struct {
@@ -40,12 +45,15 @@ type read struct {
 func newCircuit(w *workspace, job Refresh, n notes) *circuit {
 	c := &circuit{
 		workspace: w, job: job, notes: n, readers: map[*ir.Node]int{}, estimates: map[*ir.Node]estimate{}, reads: map[string][]read{},
-		changes: map[*ir.Node]rel{}, settledChanges: map[*ir.Node]rel{}, wholes: map[*ir.Node]rel{},
+		changes: map[*ir.Node]rel{}, settledChanges: map[*ir.Node]rel{}, wholes: map[*ir.Node]rel{}, alive: map[*ir.Node][]sq.SQL{},
 	}
 	for _, node := range w.plan.Nodes {
 		for _, input := range node.Inputs {
 			c.readers[input]++
 		}
+	}
+	if w.plan.Frozen != nil && w.plan.Whole == "" {
+		c.freeze(w.plan.Root(), w.frozenAt(w.plan.Frozen, job.Now))
 	}
 	return c
 }
@@ -86,7 +94,7 @@ func (c *circuit) operator(n *ir.Node) operator {
 // build evaluates the plan from scratch, with all its state, and returns its rows.
 func (c *circuit) build() rel {
 	for _, n := range c.plan.Nodes {
-		if statefulRule(at{c, n}) != nil {
+		if statefulRule(at{c, n}) != nil && !c.stateless {
 			c.all(n)
 		}
 	}
@@ -110,7 +118,7 @@ func (c *circuit) change(n *ir.Node) rel {
 	}
 	z = c.empty(n.Out)
 	if len(n.Inputs) == 0 || slices.ContainsFunc(n.Inputs, func(input *ir.Node) bool { return !c.change(input).isEmpty() }) {
-		z = c.only(c.operator(n).change(), n.Out)
+		z = c.only(c.operator(n).change(), n.Out, c.alive[n]...)
 	}
 	if !n.Linear() {
 		z = c.consolidate(z)

@@ -60,7 +60,7 @@ func TestARebuildCommitsOnlyTheDifference(t *testing.T) {
 // itself only does so under its CASE.
 func TestTheQueryRunsWholeWhereOnlyTheOperatorsFail(t *testing.T) {
 	w := newWorld(t, "create table t(code varchar); insert into t values ('1'), ('x')")
-	d, built, err := w.create("select count(*) filter (case when code <> 'x' then make_date(code::int, 1, 1) < current_date end) from t")
+	d, built, err := w.create("select count(*) filter (case when code <> 'x' then make_date(code::int, 1, 1) is distinct from current_date end) from t")
 	if err != nil || !slices.Equal(built.Recomputed, []string{"query"}) || d.String() != "1" {
 		t.Fatal(d, built.Result, err)
 	}
@@ -92,11 +92,11 @@ func TestTheClockCrossesDaylightSaving(t *testing.T) {
 	w := openWorld("America/Los_Angeles")
 	defer w.close()
 	for _, start := range []string{"2024-03-10", "2024-11-03"} {
-		if err := w.reset("create table t as select timestamp '" + start + "' + to_minutes(20 * i) as ts from range(-200, 200) r(i)"); err != nil {
+		if err := w.reset("create table t as select timestamp '" + start + "' + to_minutes(20 * i) as ts, ts::timestamptz as z from range(-200, 200) r(i)"); err != nil {
 			t.Fatal(err)
 		}
 		w.now = must(time.Parse(time.DateOnly, start)).Add(6 * time.Hour)
-		d := w.mustCreate(t, "select count(*) filter (ts <= now()) as a, count(*) filter (ts::date = current_date) as b, count(*) filter (ts::date::timestamptz < now()) as c from t")
+		d := w.mustCreate(t, "select count(*) filter (ts <= now()) as a, count(*) filter (ts::date = current_date) as b, count(*) filter (ts::date::timestamptz < now()) as c, count(*) filter (z + interval 1 day < now()) as d, count(*) filter (date_trunc('hour', z) < now()) as e from t")
 		for range 12 {
 			w.now = w.now.Add(30 * time.Minute)
 			d.step(t)
@@ -118,6 +118,8 @@ func TestVerifyFindsWhatIsWrong(t *testing.T) {
 		{"select [0.3::double]", "select [0.4::double]", "[{1 [[0.3]]} {-1 [[0.4]]}]"},
 		{"from (values (1, 'b'), (1, 'a')) t(k, v) order by k limit 1", "select 1, 'a'", "[]"},
 		{"from (values (1, 'b'), (2, 'a')) t(k, v) order by k limit 1", "select 2, 'a'", "[{1 [1 b]} {-1 [2 a]}]"},
+		{"select any_value(v), count(*) from (values ('b'), ('a')) t(v)", "select 'a', 2::bigint", "[]"},
+		{"select any_value(v), count(*) from (values ('b'), ('a')) t(v)", "select 'a', 3::bigint", "[a 3]"},
 		{sketch, "select 460::bigint, [1, 0]::bigint[]", "[]"},
 		{sketch, "select 520::bigint, [0, 1]::bigint[]", "520"},
 		{sketch, "select 450::bigint, [0, 7]::bigint[]", "[0, 7]"},
@@ -183,5 +185,29 @@ func TestSketchError(t *testing.T) {
 		if must(strconv.ParseFloat(worst[i], 64)) > most {
 			t.Errorf("figure %d is %s, above %g", i+1, worst[i], most)
 		}
+	}
+}
+
+func TestACollatedQueryRunsWhole(t *testing.T) {
+	w := newWorld(t, "create table t as select 'a' as s", "create table u as select 'A' as s")
+	d, _, err := w.create("select s collate nocase as s from t where exists (select s collate nocase from t intersect select s from u)")
+	if err != nil || d.String() != "a" || !slices.Equal(withoutRule(d.plan), []string{"COLLATE"}) {
+		t.Fatal(d, err)
+	}
+	if d.step(t, "update t set s = 'A'"); d.String() != "A" {
+		t.Errorf("the table has %s", d)
+	}
+}
+
+// If the operators were wrong in one column, a tie in another would not hide it.
+func TestVerifyExcusesOnlyWhatIsOpen(t *testing.T) {
+	w := newWorld(t, "create table t as from (values ('b'), ('a')) t(v)")
+	plan := string(must(must(w.plan("select any_value(v), count(*) + 100 as n from t", planner.Auto)).MarshalJSON()))
+	d := &table{w: w, plan: new(delta.Plan)}
+	if err := d.plan.UnmarshalJSON([]byte(strings.Replace(plan, "CAST(100 AS", "CAST(200 AS", 1))); err != nil {
+		t.Fatal(err)
+	}
+	if d.step(t); d.String() != "a,202" || must(d.verdict()).Equal() {
+		t.Errorf("the table has %s, and Verify gives %+v", d, must(d.verdict()))
 	}
 }

@@ -13,45 +13,117 @@ import (
 )
 
 // excuses decides whether a table that differs from one run of its query is right
-// all the same, because SQL leaves the result open: by ties, or by sketches. To
-// find out how open, it evaluates variants of the operators from scratch.
+// all the same, because SQL leaves the result open: by ties, rounding or sketches.
+// To find out how open, it evaluates variants of the operators from scratch. In
+// the columns that are not open, the table must still agree with the query.
 type excuses struct {
 	*workspace
-	of      *Plan
-	sources []zset.Table
-	now     time.Time
+	of            *Plan
+	sources       []zset.Table
+	now           time.Time
+	wanted, table rel
 }
 
-// allow returns what is left of a difference, and notes what it allowed.
-func (x excuses) allow(difference, table rel, v *Verdict) rel {
-	if x.withinSketchError(table) {
-		v.Notes = append(v.Notes, sketchNote)
-		return x.empty(table.cols)
+const (
+	tiedNote    = "The data has ties, which this run of the query broke otherwise. The table equals a recompute that breaks them as refreshes do."
+	roundedNote = "Some rows turn on the last digits of a float sum, which the table has exactly and the query rounds as it goes. The table equals an exact recompute."
+)
+
+// find returns the note that excuses a difference, or "".
+func (x excuses) find(difference rel) string {
+	if x.withinSketchError() && x.agreesBesides(func(n *ir.Node) []ir.ID { return callsWhere(n, orderDependent) }) {
+		return sketchNote
 	}
-	if reversed, hasTies := x.variant(reverseTies); hasTies {
-		ours, _ := x.variant(func(*ir.Plan) bool { return true })
-		if !x.differ(ours, reversed).isEmpty() && x.differ(ours, table).isEmpty() {
-			v.Notes = append(v.Notes, tiedNote)
-			return x.empty(table.cols)
+	scratch := x.variant(func(*ir.Plan) bool { return true })
+	ours := x.rowsBy(scratch)
+	if !x.differ(ours, x.table).isEmpty() {
+		return ""
+	}
+	reversed := x.variant(reverseTies)
+	picksMatter := reversed != nil && !x.differ(x.rowsBy(reversed), ours).isEmpty()
+	tied := func(n *ir.Node) []ir.ID { return scratch.tied(n, picksMatter) }
+	if slices.ContainsFunc(scratch.plan.Nodes, func(n *ir.Node) bool { return len(tied(n)) > 0 }) && x.agreesBesides(tied) {
+		return tiedNote
+	}
+	if up := x.variant(nudge("1 + 1e-12")); up != nil {
+		unstable, differing := x.count(x.differ(x.rowsBy(up), x.rowsBy(x.variant(nudge("1 - 1e-12"))))), x.count(difference)
+		if differing.positive+differing.negative <= unstable.positive+unstable.negative &&
+			x.agreesBesides(func(n *ir.Node) []ir.ID { return defsWith(n, ir.Rounded) }) {
+			return roundedNote
 		}
 	}
-	return difference
+	return ""
 }
 
-// variant evaluates a copy of the plan, if alter finds something to change in it.
-func (x excuses) variant(alter func(*ir.Plan) bool) (rel, bool) {
-	tree, err := decode(x.of.encoded)
-	if !x.check(err) || !alter(tree) {
-		return x.empty(x.plan.Output), false
+// rowsBy has the rows of a variant that are not frozen.
+func (x excuses) rowsBy(c *circuit) rel { return x.only(c.build(), x.plan.Output, x.live(x.now)...) }
+
+// agreesBesides compares the table with the query in the columns that do not
+// derive from those that opens names at some node.
+func (x excuses) agreesBesides(opens func(*ir.Node) []ir.ID) bool {
+	open := openColumns(x.plan, opens)
+	closed := slices.DeleteFunc(slices.Clone(x.table.cols), func(id ir.ID) bool { return open.columns[id] })
+	return open.rows || x.differ(x.only(x.wanted, closed), x.only(x.table, closed)).isEmpty()
+}
+
+// variant prepares a rebuild of a copy of the plan, or returns nil if alter finds
+// nothing to change in it.
+func (x excuses) variant(alter func(*ir.Plan) bool) *circuit {
+	tree, _ := decode(x.of.encoded) // it has been decoded before
+	if !alter(tree) {
+		return nil
 	}
 	job := Refresh{Rebuild: true, Now: x.now}
 	for _, table := range x.sources {
 		job.Sources = append(job.Sources, unchanged{Table: table})
 	}
-	original := x.plan
-	defer func() { x.plan = original }()
-	x.plan = tree
-	return newCircuit(x.workspace, job, notes{}).build(), true
+	return newCircuit(&workspace{session: x.session, plan: tree}, job, notes{})
+}
+
+// tied lists the columns of a node that depend on how it breaks ties which its
+// input really has. For aggregates that is known only of the plan as a whole.
+func (c *circuit) tied(of *ir.Node, picksMatter bool) []ir.ID {
+	n := c.plan.Nodes[of.Index]
+	var open, instant []ir.ID
+	input := n.Inputs
+	switch n.Op {
+	case ir.AsOf:
+		open, input, instant = ir.OrderColumns(n.Ties), input[1:], append(slices.Clone(n.Inputs[2].Keys), n.On[len(n.On)-1].Right)
+	case ir.TopK, ir.Window:
+		numbers := callsWhere(n, func(c ir.Call) bool { return c.Function == "row_number" })
+		open = callsWhere(n, func(c ir.Call) bool { return c.TieRule != "" && c.Function != "row_number" })
+		if instant = append(ir.OrderColumns(n.Order), n.Keys...); n.Rank == "row_number" || len(numbers) > 0 {
+			// The numbers are certain. Which row gets each is not.
+			open = append(open, ir.OrderColumns(n.Ties)...)
+		}
+	default:
+		if picksMatter {
+			return append(defsWith(n, ir.TieOrder), callsWhere(n, func(c ir.Call) bool { return len(c.Ties) > 0 })...)
+		}
+	}
+	if len(open) == 0 {
+		return nil
+	}
+	peers := sq.Select{List: []sq.SQL{"1"}, From: c.sumWeights(c.all(input[0])).query, GroupBy: ir.Names(instant), Having: "count(*) > 1"}
+	if !c.exists(peers.SQL()) {
+		return nil
+	}
+	return open
+}
+
+// nudge scales every float that the kernel's aggregates would round otherwise.
+func nudge(factor sq.SQL) func(*ir.Plan) bool {
+	return func(plan *ir.Plan) (found bool) {
+		for _, n := range plan.Nodes {
+			eachExpr(n, func(e *ir.Expr) {
+				if e.Tag == ir.Rounded {
+					e.Text[len(e.Text)-1] += " * (" + factor + ")"
+					found = true
+				}
+			})
+		}
+		return found
+	}
 }
 
 // unchanged lends a table to a rebuild, which asks for no change.
@@ -61,16 +133,13 @@ func (unchanged) ChangeSize() int64 { return 0 }
 
 func (unchanged) Change(context.Context, []string) (array.RecordReader, error) { return nil, nil } //nolint:nilnil // an empty stream
 
+// reverseTies makes aggregates that go by order break their ties the other way.
 func reverseTies(plan *ir.Plan) (found bool) {
-	reverse := func(ties []ir.Order) {
-		for i := range ties {
-			ties[i], found = ties[i].Reversed(), true
-		}
-	}
 	for _, n := range plan.Nodes {
-		reverse(n.Ties)
 		for _, call := range n.Calls {
-			reverse(call.Ties)
+			for i, tie := range call.Ties {
+				call.Ties[i], found = tie.Reversed(), true
+			}
 		}
 		eachExpr(n, func(e *ir.Expr) {
 			if e.Tag == ir.TieOrder {

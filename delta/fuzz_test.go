@@ -169,12 +169,12 @@ func TestOperators(t *testing.T) {
 	}
 }
 
-// TestRandomQueries nests operators two and three deep.
+// TestRandomQueries nests operators up to three deep.
 func TestRandomQueries(t *testing.T) {
 	var changes int64
 	for n := range uint64(*fuzzRounds / commitsPerCase) { //nolint:gosec // a count
 		seed := *fuzzSeed + n
-		changes += check(t, seed, randomCase(seed, "", 3-int(seed%3/2)))
+		changes += check(t, seed, randomCase(seed, "", []int{3, 2, 1, 2, 1}[seed%5]))
 	}
 	if t.Logf("%d rounds changed %d rows", *fuzzRounds, changes); changes == 0 {
 		t.Error("no refresh changed a row")

@@ -92,6 +92,7 @@ var shapes = map[string][]string{
 	"clock": {
 		"from $1 where timestamptz '2024-03-09 10:00:00' + to_hours(b) {>|<=} now() - interval 1 hour{| or a is null}",
 		"select a, (date '2024-03-08' + b {=|<=} current_date)::int as b, c, d from $1",
+		"select a, b, c, d from (select *, timestamp '2024-03-09 06:00:00' + to_hours(7 * b) as ts from $1 group by all) where {ts + interval 3 hour > now()|date_trunc('day', ts) <= now()|ts::date = current_date|datediff('day', ts, now()) > 0}",
 	},
 }
 

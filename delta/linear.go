@@ -20,7 +20,7 @@ func (l linear) rows(p probe) rel {
 	below := p.on(l.input().Out)
 	for _, t := range p.terms {
 		if at := slices.IndexFunc(l.n.Defs, func(d ir.Def) bool { return d.ID == t.col }); at >= 0 {
-			below.terms = append(below.terms, l.through(l.n.Defs[at].Expr, t)...)
+			below.terms = append(below.terms, l.through(l.n.Defs[at].Expr, p, t)...)
 		}
 	}
 	if l.input().Op == ir.Scan {

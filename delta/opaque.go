@@ -19,7 +19,7 @@ func (o opaque) layout() arrangement {
 	return layout
 }
 
-func (o opaque) build() rel {
+func (o opaque) build(probe) rel {
 	var inputs []sq.SQL
 	for i, input := range o.n.Inputs {
 		// Sorted, so that an operator that goes by position is repeatable.
@@ -29,4 +29,4 @@ func (o opaque) build() rel {
 	return o.only(o.values(o.n.Opaque(inputs)), o.n.Out)
 }
 
-func (o opaque) update() rel { return o.minus(o.build(), o.before(o.layout(), everything)) }
+func (o opaque) update() rel { return o.minus(o.build(everything), o.before(o.layout(), everything)) }

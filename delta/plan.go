@@ -133,7 +133,18 @@ func (p *Plan) Schema() *arrow.Schema {
 func (p *Plan) Key() []string { return slices.Clone(p.tree.Key) }
 
 // UsesClock reports whether the result can change when no source does.
-func (p *Plan) UsesClock() bool { return p.tree.UsesClock }
+func (p *Plan) UsesClock() bool { return p.tree.UsesClock || p.tree.Thaws }
+
+// Frozen names the columns that decide which rows are frozen, and tells whether
+// the clock does too.
+func (p *Plan) Frozen() (columns []string, byClock bool) {
+	if p.tree.Frozen != nil {
+		for _, place := range ir.Columns(p.tree.Frozen) {
+			columns = append(columns, p.tree.Result[place-1].Name)
+		}
+	}
+	return columns, p.tree.Frozen.ReadsNow()
+}
 
 // Warnings says what about the plan is expensive.
 func (p *Plan) Warnings() []string { return slices.Clone(p.tree.Warnings) }

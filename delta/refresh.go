@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/sq"
 )
 
 // Refresh is what it takes to bring one table up to date.
@@ -25,6 +26,8 @@ type Refresh struct {
 	// Rebuild computes all rows and state from scratch. The result is still only
 	// the difference to Target.
 	Rebuild bool
+	// Replace, if set, is recomputed from the sources, frozen rows included.
+	Replace *Span
 	// Now is the clock of this refresh, and Previous that of the last.
 	Now, Previous time.Time
 	// Notes are those of the last refresh's Result.
@@ -40,7 +43,7 @@ type notes struct {
 }
 
 // Refresh computes the change to a table, and writes the new runs of its state.
-// If it fails with zset.ErrDamagedState or ErrEvaluation, try a rebuild.
+// If it fails with zset.ErrDamagedState, ErrEvaluation or ErrThawed, try a rebuild.
 func (e *Engine) Refresh(ctx context.Context, job Refresh) (*Result, error) {
 	if len(job.Sources) != len(job.Plan.tree.Sources) {
 		return nil, fmt.Errorf("the plan reads %d tables, but %d were given", len(job.Plan.tree.Sources), len(job.Sources))
@@ -52,6 +55,7 @@ func (e *Engine) Refresh(ctx context.Context, job Refresh) (*Result, error) {
 		}
 	}
 	c := newCircuit(e.begin(ctx, job.Plan.tree), job, last)
+	c.admit(job.startingRows(last))
 	result := c.refresh()
 	c.write()
 	var err error
@@ -63,21 +67,45 @@ func (e *Engine) Refresh(ctx context.Context, job Refresh) (*Result, error) {
 	return result, nil
 }
 
+// startingRows is the size of the change, or of the sources if all is computed.
+func (job Refresh) startingRows(last notes) (rows int64) {
+	for _, source := range job.Sources {
+		if job.Rebuild || last.Stateless || job.Plan.tree.Whole != "" || job.Replace != nil {
+			rows += source.Size()
+		} else {
+			rows += source.ChangeSize()
+		}
+	}
+	return rows
+}
+
 func (c *circuit) refresh() *Result {
 	target := newTarget(c.workspace, c.job)
+	if !c.job.Rebuild {
+		c.checkThaw()
+	}
 	if !c.job.Rebuild && c.plan.Whole == "" && !c.notes.Stateless {
-		return target.apply(c.step())
+		change := c.keep(c.only(c.step(), c.plan.Output, c.live(c.job.Now)...))
+		if c.job.Replace != nil {
+			return c.withSpan(target, change)
+		}
+		return target.apply(change)
 	}
 	changed := slices.ContainsFunc(c.job.Sources, func(s zset.Source) bool { return c.job.Rebuild || s.ChangeSize() > 0 })
-	if !c.job.Rebuild && !changed && !c.plan.UsesClock && !c.plan.Volatile {
+	if !c.job.Rebuild && !changed && !c.plan.UsesClock && !c.plan.Volatile && c.job.Replace == nil {
 		return target.apply(c.empty(c.plan.Output))
+	}
+	open := c.live(c.job.Now)
+	if open != nil && c.job.Replace != nil {
+		within, _ := c.span()
+		open = []sq.SQL{sq.Or(open[0], within)}
 	}
 	if !c.job.Rebuild {
 		c.recomputed, c.job.Rebuild = []string{wholeQuery}, true
 	}
 	if c.notes = (notes{}); c.plan.Whole == "" {
 		if rows := c.build(); !errors.Is(c.err, ErrEvaluation) {
-			return target.replace(rows)
+			return target.replace(rows, open)
 		}
 		// An expression may have met a row that the kernel's own plan filters out
 		// first. If the query itself is at fault, it says so in its own words.
@@ -89,7 +117,7 @@ func (c *circuit) refresh() *Result {
 	for i, source := range c.job.Sources {
 		tables[i] = source
 	}
-	return target.replace(c.keep(c.whole(tables, c.job.Now)))
+	return target.replace(c.keep(c.whole(tables, c.job.Now)), open)
 }
 
 const wholeQuery = "query"

@@ -1,7 +1,6 @@
 package delta
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -17,36 +16,53 @@ const (
 		"approx_top_k may list any value whose count is within rows/k of the k-th greatest."
 )
 
-// withinSketchError reports whether each row of the table lies between its
+// withinSketchError reports whether each estimate in the table lies between its
 // counterparts in two evaluations that put exact bounds in place of the sketches.
-func (x excuses) withinSketchError(table rel) bool {
-	low, hasSketches := x.variant(boundSketches(false))
-	if !hasSketches {
+// A difference of two estimates is bounded by taking them to opposite ends.
+func (x excuses) withinSketchError() bool {
+	if x.variant(boundSketches(0)) == nil {
 		return false
 	}
-	high, _ := x.variant(boundSketches(true))
-	estimated := estimatedColumns(x.plan)
-	var exact []ir.ID
-	var onLow, onHigh, within []sq.SQL
-	for _, id := range table.cols {
-		t, l, h := "t."+id.SQL(), "l."+id.SQL(), "h."+id.SQL()
-		shape, _ := x.plan.Type(id).Parts()
-		switch function := estimated[id]; {
-		case function == "":
-			exact = append(exact, id)
-			if !x.plan.Type(id).Contains(sq.Type.IsFloat) {
-				onLow, onHigh = append(onLow, sq.Same(t, l)), append(onHigh, sq.Same(t, h))
-			}
-		case function == "approx_top_k" && shape == sq.ListOf:
-			within = append(within, sq.Or(sq.Same(t, l), sq.F("len(%s) = len(%s) AND list_has_all(%s, %s)", t, l, h, t)))
-		case shape == sq.ListOf:
-			within = append(within, sq.Or(sq.Same(t, l), sq.F("list_bool_and(list_transform(%s, lambda x, i: %s))", t, between("x", l+"[i]", h+"[i]"))))
-		default:
-			within = append(within, between(t, l, h))
+	estimates := func(function string) map[ir.ID]bool {
+		return openColumns(x.plan, func(n *ir.Node) []ir.ID {
+			return callsWhere(n, func(c ir.Call) bool { return c.Function == function })
+		}).columns
+	}
+	quantiles, tops := estimates("approx_quantile"), estimates("approx_top_k")
+	exact := slices.DeleteFunc(slices.Clone(x.table.cols), func(id ir.ID) bool { return quantiles[id] || tops[id] })
+	pending := slices.DeleteFunc(slices.Clone(x.table.cols), func(id ir.ID) bool { return slices.Contains(exact, id) })
+	var same []sq.SQL
+	for _, id := range exact {
+		if !x.plan.Type(id).Contains(sq.Type.IsFloat) {
+			same = append(same, sq.Same("t."+id.SQL(), "l."+id.SQL()), sq.Same("t."+id.SQL(), "h."+id.SQL()))
 		}
 	}
-	bounded := sq.F("EXISTS (SELECT 1 FROM %s AS l, %s AS h WHERE %s)", low.query, high.query, sq.And(slices.Concat(onLow, onHigh, within)...))
-	return x.differ(x.only(low, exact), x.only(table, exact)).isEmpty() && !x.exists(sq.As(table.query, "t"), "NOT "+bounded)
+	for _, upper := range []uint64{0, 0x5555555555555555, 0x3333333333333333} {
+		low, high := x.variant(boundSketches(upper)).build(), x.variant(boundSketches(^upper)).build()
+		if upper == 0 && !x.differ(x.only(low, exact), x.only(x.table, exact)).isEmpty() {
+			return false
+		}
+		pending = slices.DeleteFunc(pending, func(id ir.ID) bool {
+			bounded := sq.And(append(slices.Clip(same), x.within(id, tops[id]))...)
+			return !x.exists(sq.As(x.table.query, "t"), sq.F("NOT EXISTS (SELECT 1 FROM %s AS l, %s AS h WHERE %s)", low.query, high.query, bounded))
+		})
+		if len(pending) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// within compares a column of the table t with its bounds in l and h.
+func (x excuses) within(id ir.ID, isTopK bool) sq.SQL {
+	t, l, h := "t."+id.SQL(), "l."+id.SQL(), "h."+id.SQL()
+	if shape, _ := x.plan.Type(id).Parts(); shape != sq.ListOf {
+		return between(t, l, h)
+	}
+	if isTopK {
+		return sq.Or(sq.Same(t, l), sq.F("len(%s) = least(len(%s), len(%s)) AND list_has_all(%s || %s, %s)", t, l, h, l, h, t))
+	}
+	return sq.Or(sq.Same(t, l), sq.F("list_bool_and(list_transform(%s, lambda x, i: %s))", t, between("x", l+"[i]", h+"[i]")))
 }
 
 func between(value, a, b sq.SQL) sq.SQL {
@@ -57,14 +73,15 @@ func orderDependent(call ir.Call) bool {
 	return call.Revive != "" && call.Function != "approx_count_distinct"
 }
 
-// boundSketches makes each sketch collect its values, and give a bound from them.
-func boundSketches(upper bool) func(*ir.Plan) bool {
+// boundSketches makes each sketch collect its values, and give a bound from them:
+// the upper one for the i-th sketch if bit i of upper is set.
+func boundSketches(upper uint64) func(*ir.Plan) bool {
 	return func(plan *ir.Plan) bool {
 		bounds := map[ir.ID]*ir.Expr{}
 		for _, n := range plan.Nodes {
 			for i, call := range n.Calls {
 				if orderDependent(call) {
-					bounds[call.ID] = exactBound(call, upper)
+					bounds[call.ID] = exactBound(call, upper>>(len(bounds)%64)&1 == 1)
 					n.Calls[i] = ir.Call{ID: call.ID, Function: "list", Fold: ir.Reread, Args: call.Args[:1], Filter: call.Filter}
 					plan.Columns[call.ID].Type = sq.Nest(sq.ListOf, sq.Member{Type: plan.Type(call.Args[0].Col)})
 				}
@@ -98,32 +115,4 @@ func exactBound(call ir.Call, upper bool) *ir.Expr {
 		quantiles = sq.F("list_transform(%s, %s)", parameter, at)
 	}
 	return ir.Literal(sq.F("list_transform([list_sort(%s)], lambda s: %s)[1]", values, quantiles))
-}
-
-// estimatedColumns gives, for each column computed from such a sketch, its function.
-func estimatedColumns(plan *ir.Plan) map[ir.ID]string {
-	estimated := map[ir.ID]string{}
-	derive := func(id ir.ID, from ...ir.ID) {
-		for _, source := range from {
-			estimated[id] = cmp.Or(estimated[id], estimated[source])
-		}
-	}
-	for _, n := range plan.Nodes {
-		for _, call := range n.Calls {
-			if derive(call.ID, call.Reads()...); orderDependent(call) {
-				estimated[call.ID] = call.Function
-			}
-		}
-		for _, def := range n.Defs {
-			derive(def.ID, ir.Columns(def.Expr)...)
-		}
-		for _, branch := range n.Branches {
-			for i, id := range branch {
-				if n.Op == ir.Union {
-					derive(n.Cols[i], id)
-				}
-			}
-		}
-	}
-	return estimated
 }

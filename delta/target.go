@@ -78,13 +78,14 @@ func resultNames(plan *ir.Plan) (names []string) {
 	return names
 }
 
-// replace makes the table hold the given rows.
-func (t target) replace(rows rel) *Result {
+// replace makes the table hold the given rows, where the conditions hold. A new
+// table gets them all.
+func (t target) replace(rows rel, where []sq.SQL) *Result {
 	if t.stored == nil {
 		return t.result(rows, "", t.count(rows))
 	}
-	located, size := t.locate(everything)
-	change := t.consolidate(t.minus(rows, t.rowsOf(located, t.plan.Output, size)))
+	located, size := t.locate(everything, t.plan.Output)
+	change := t.consolidate(t.only(t.minus(rows, t.rowsOf(located, t.plan.Output, size)), rows.cols, where...))
 	return t.result(change, located, t.count(change))
 }
 
@@ -93,21 +94,25 @@ func (t target) apply(change rel) *Result {
 	var located sq.SQL
 	counts := t.count(change)
 	if counts.negative > 0 {
-		located, _ = t.locate(t.sameKeys(t.only(change, change.cols, "w < 0"), t.sortBy))
+		located, _ = t.locate(t.sameKeys(t.only(change, change.cols, "w < 0"), t.sortBy), t.plan.Output)
 	}
 	return t.result(change, located, counts)
 }
 
 // locate loads the stored rows that p asks for, with their places. The table is
 // "" if there are none.
-func (t target) locate(p probe) (table sq.SQL, size int64) {
+func (t target) locate(p probe, cols []ir.ID) (table sq.SQL, size int64) {
 	if p.none || t.stored == nil {
 		return "", 0
 	}
 	where := t.filter(p, t.plan.Output, t.names, inTable)
+	var names []string
+	for _, id := range cols {
+		names = append(names, t.names[slices.Index(t.plan.Output, id)])
+	}
 	table, size = t.load(func() (array.RecordReader, error) {
-		return t.stored.Rows(t.ctx, append(slices.Clone(t.names), zset.File, zset.Position), where)
-	}, append(t.columns(t.plan.Output), fileColumn, positionColumn), nil)
+		return t.stored.Rows(t.ctx, append(names, zset.File, zset.Position), where)
+	}, append(t.columns(cols), fileColumn, positionColumn), nil)
 	if size == 0 {
 		return "", 0
 	}

@@ -15,12 +15,12 @@ import (
 // Deleting the 3 looks up the partition.
 type topK struct{ at }
 
-func (t topK) layout() arrangement { return arrange(arrangementName(t.n), t.n.Keys, t.input().Out) }
+func (t topK) layout() arrangement { return t.arranged(t.input().Out) }
 
-func (t topK) build() rel { return t.winners(t.all(t.input())) }
+func (t topK) build(p probe) rel { return t.winners(t.current(t.input(), p.on(t.n.Keys))) }
 
 func (t topK) update() rel {
-	changed := t.settled(t.input())
+	changed := t.incoming()
 	before := t.before(t.layout(), t.sameKeys(changed, t.n.Keys))
 	stale := probe{none: true}
 	if !before.isEmpty() {

@@ -3,6 +3,7 @@ package delta
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -41,7 +42,6 @@ func (v *Verdict) Equal() bool { return v.Missing == 0 && v.Extra == 0 }
 const (
 	floatNote = "Floats are equal within 1e-9, relative or absolute (1e-5 for FLOAT); all else must be equal exactly."
 	tieNote   = "Where the query leaves a tie open, the table must hold the rows that come first by the remaining columns, or the query's own."
-	tiedNote  = "The result depends on ties: this run of the query broke them otherwise, and the table equals a recompute that breaks them as refreshes do."
 	maxSample = 10
 )
 
@@ -55,12 +55,19 @@ func (e *Engine) Verify(ctx context.Context, plan *Plan, sources []zset.Table, s
 	defer w.close()
 	v := &Verdict{Columns: resultNames(w.plan), Notes: []string{floatNote, tieNote}}
 	table := w.loadRows(func() (array.RecordReader, error) { return stored.Rows(ctx, v.Columns, zset.Filter{}) }, w.plan.Output)
-	difference := w.differ(w.keep(w.whole(sources, now)), table)
+	if v.Rows = table.size; w.plan.Frozen != nil {
+		table = w.keep(w.only(table, table.cols, w.live(now)...))
+		v.Notes = append(v.Notes, fmt.Sprintf("Frozen rows are not compared. The table has %d.", v.Rows-table.size))
+	}
+	wanted := w.keep(w.only(w.whole(sources, now), table.cols, w.live(now)...))
+	difference := w.differ(wanted, table)
 	if !difference.isEmpty() && w.plan.Whole == "" {
-		difference = excuses{w, plan, sources, now}.allow(difference, table, v)
+		if note := (excuses{w, plan, sources, now, wanted, table}).find(difference); note != "" {
+			difference, v.Notes = w.empty(table.cols), append(v.Notes, note)
+		}
 	}
 	counts := w.count(difference)
-	v.Rows, v.Missing, v.Extra = table.size, counts.positive, counts.negative
+	v.Missing, v.Extra = counts.positive, counts.negative
 	v.Samples = w.samples(difference)
 	return v, w.err
 }

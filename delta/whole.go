@@ -24,6 +24,8 @@ func (w *workspace) whole(tables []zset.Table, now time.Time) rel {
 	var table sq.SQL
 	var size int64
 	if w.err == nil {
+		w.engine.naming.Lock()
+		defer w.engine.naming.Unlock()
 		w.check(w.kernel.With(w.ctx, names, func() error {
 			table, size = w.store(w.plan.SQL)
 			return nil
@@ -32,7 +34,10 @@ func (w *workspace) whole(tables []zset.Table, now time.Time) rel {
 	if size == 0 {
 		return w.empty(w.plan.Output)
 	}
-	list := sq.Each(w.plan.Output, func(id ir.ID) sq.SQL { return sq.Cast(id.SQL(), w.plan.Type(id)) })
+	list := sq.Each(w.plan.Output, func(id ir.ID) sq.SQL {
+		// A collation left on a column would make unequal rows cancel.
+		return sq.Cast(id.SQL(), w.plan.Type(id)) + map[bool]sq.SQL{true: " COLLATE C"}[w.plan.Type(id) == sq.Varchar]
+	})
 	return positional(sq.Select{List: list, From: positional(table, w.plan.Output).query}.SQL(), w.plan.Output)
 }
 

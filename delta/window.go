@@ -31,8 +31,8 @@ func (w window) rows(p probe) rel {
 	return w.apply(w.current(w.input(), partitions))
 }
 
-func (w window) layout() arrangement { return arrange(arrangementName(w.n), w.n.Keys, w.n.Out) }
-func (w window) build() rel          { return w.apply(w.all(w.input())) }
+func (w window) layout() arrangement { return w.arranged(w.n.Out) }
+func (w window) build(p probe) rel   { return w.rows(p) }
 
 func (w window) update() rel {
 	touched, rows := w.touched()
@@ -40,7 +40,7 @@ func (w window) update() rel {
 }
 
 func (w window) touched() (probe, rel) {
-	p := w.sameKeys(w.settled(w.input()), w.n.Keys)
+	p := w.sameKeys(w.incoming(), w.n.Keys)
 	return p, w.keep(w.current(w.input(), p))
 }
 

@@ -17,26 +17,40 @@ import (
 // The first error is kept in err. After it nothing runs, and every relation is
 // empty, so that an operator reads as its equation and the caller checks once.
 type workspace struct {
+	*session
+	plan *ir.Plan
+}
+
+// session is the part of a workspace that variants of one plan share.
+type session struct {
 	ctx    context.Context //nolint:containedctx // a workspace lives for one call
+	engine *Engine
 	kernel *kernel.Kernel
-	plan   *ir.Plan
 	schema sq.SQL
 	tables int
+	room   int64
 	err    error
 }
 
-// reset makes the workspace ready, again if it has failed.
+// reset makes the workspace ready and empty, again if it has failed.
 func (w *workspace) reset() {
-	w.err = nil
-	create := "CREATE SCHEMA IF NOT EXISTS " + w.schema
-	if w.kernel.Run(w.ctx, create) != nil && w.check(w.kernel.Revive(w.ctx)) {
-		w.check(w.kernel.Run(w.ctx, create))
+	w.disconnect()
+	w.kernel, w.schema, w.err = w.engine.connect(w.ctx)
+}
+
+func (w *workspace) disconnect() {
+	if w.kernel != nil {
+		// At worst the tables stay until the engine is closed.
+		_ = w.kernel.Run(context.WithoutCancel(w.ctx), sq.F("DROP SCHEMA %s CASCADE", w.schema))
+		w.kernel.Close()
+		w.kernel = nil
 	}
 }
 
 func (w *workspace) close() {
-	// At worst the tables stay until the engine is closed.
-	_ = w.kernel.Run(context.WithoutCancel(w.ctx), sq.F("DROP SCHEMA IF EXISTS %s CASCADE", w.schema))
+	w.disconnect()
+	w.engine.room.Release(w.room)
+	w.room = 0
 }
 
 // impossible is SQL that stops a refresh whose state and change contradict each other.

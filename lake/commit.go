@@ -108,6 +108,10 @@ func (a *Attempt) Sequence() int64 { return a.draft.Sequence() }
 // or another engine has replaced one of those.
 func (a *Attempt) SchemaChanged() bool { return a.draft.SchemaChanged() }
 
+// Retyped names a stored column whose values cannot be read in the type that the
+// layout gives it, and so become NULL. It is "" if there is none.
+func (a *Attempt) Retyped() string { return a.draft.Retyped() }
+
 // Stored returns the table's rows under the layout's schema, in which a new
 // column is NULL. It is nil if the table is new.
 func (a *Attempt) Stored(context.Context) (zset.Table, error) {

@@ -130,7 +130,7 @@ func (a *accumulators) summed(f ir.Call, result sq.Type) *ir.Expr {
 		if !average {
 			n = ir.F("least(%s, 1)", n)
 		}
-		return ir.F("exact_ratio(%s, %s)", sum, n)
+		return ir.Tagged(ir.Rounded, "exact_ratio(%s, %s)", sum, n)
 	}
 	if !t.IsInteger() && !t.IsDecimal() && t != sq.Boolean || t == "UHUGEINT" || average && result != sq.Double {
 		return nil
@@ -162,7 +162,7 @@ func (a *accumulators) moments(f ir.Call, _ sq.Type) *ir.Expr {
 	}
 	n := a.count(f, x)
 	comoment := func(p, q *ir.Expr) *ir.Expr {
-		return ir.F("exact_comoment(%s, %s, %s, %s)", a.fold(f, ir.Exact, sq.Blob, p, q), a.fold(f, ir.Exact, sq.Blob, p, one), a.fold(f, ir.Exact, sq.Blob, q, one), n)
+		return ir.Tagged(ir.Rounded, "exact_comoment(%s, %s, %s, %s)", a.fold(f, ir.Exact, sq.Blob, p, q), a.fold(f, ir.Exact, sq.Blob, p, one), a.fold(f, ir.Exact, sq.Blob, q, one), n)
 	}
 	if f.Function == "corr" {
 		return ir.F("%s / (sqrt(%s) * sqrt(%s))", comoment(x, y), comoment(x, x), comoment(y, y))

@@ -153,11 +153,6 @@ func (b *builder) define(exprs []*ir.Expr) (defs []ir.Def, ids []ir.ID) {
 			id = b.like(e.Col)
 		} else {
 			id, types = b.column("", types[0]), types[1:]
-			if b.plan.Type(id) == sq.Varchar && strings.Contains(string(e.SQL()), " COLLATE ") {
-				// The kernel has spelled out every comparison that a collation affects.
-				// Left on the column, it would make unequal rows cancel.
-				e = ir.F("%s COLLATE C", e)
-			}
 		}
 		defs, ids = append(defs, ir.Def{ID: id, Expr: e}), append(ids, id)
 	}
@@ -167,6 +162,15 @@ func (b *builder) define(exprs []*ir.Expr) (defs []ir.Def, ids []ir.ID) {
 // rename gives each expression a new column.
 func (b *builder) rename(n *ir.Node, exprs []*ir.Expr) (*ir.Node, []ir.ID) {
 	n, exprs = b.withClock(n, exprs)
+	for i, e := range exprs {
+		if operand := e.Operand(); operand != nil && operand.Col == 0 && b.widens(operand) {
+			// Each step gets a column, and so a type, for lookups to be pushed through.
+			step := *e
+			step.Args = slices.Clone(e.Args)
+			step.Args[slices.Index(e.Args, operand)] = ir.Col(b.projectOne(&n, operand))
+			exprs[i] = &step
+		}
+	}
 	defs, ids := b.define(exprs)
 	return &ir.Node{Op: ir.Project, Inputs: []*ir.Node{n}, Defs: defs}, ids
 }
@@ -174,6 +178,13 @@ func (b *builder) rename(n *ir.Node, exprs []*ir.Expr) (*ir.Node, []ir.ID) {
 // project gives each expression a column, adding those that n lacks.
 func (b *builder) project(n *ir.Node, exprs ...*ir.Expr) (*ir.Node, []ir.ID) {
 	n, exprs = b.withClock(n, exprs)
+	for below := n; below.Op == ir.Project; below = below.Inputs[0] {
+		for i, e := range exprs {
+			if at := slices.IndexFunc(below.Defs, func(d ir.Def) bool { return e.Col == 0 && d.Expr.SQL() == e.SQL() }); at >= 0 && len(ir.Columns(e)) > 0 {
+				exprs[i] = ir.Col(below.Defs[at].ID)
+			}
+		}
+	}
 	var missing []*ir.Expr
 	place := map[sq.SQL]int{}
 	for _, e := range exprs {

@@ -10,13 +10,21 @@ import (
 // symbolicClock is what the clock functions read while a query is bound. The
 // cast fails, so the kernel cannot fold it into a constant; yet it is not
 // volatile, so filters on it are pushed down like any other.
+//
+// Where the kernel insists on folding, as in a LIKE pattern or the condition of a
+// CASE, the query is bound again with volatileClock.
 const (
 	clockText     = "the clock of the refresh"
 	symbolicClock = "CAST(CAST('" + clockText + "' AS VARCHAR) AS TIMESTAMPTZ)"
+	volatileClock = "CAST(CASE WHEN random() < 2 THEN '" + clockText + "' END AS TIMESTAMPTZ)"
 )
 
 func isSymbolicClock(node ast) bool {
-	return node.class() == "CAST" && node.child("child").child("child").child("literal").text("text") == clockText
+	text := node.child("child")
+	if checks := text.list("case_checks"); len(checks) == 1 {
+		text = checks[0].child("then_expr")
+	}
+	return node.class() == "CAST" && text.child("child").child("literal").text("text") == clockText
 }
 
 func (b *builder) clockColumn() ir.ID {
@@ -45,27 +53,69 @@ func (b *builder) withClock(n *ir.Node, exprs []*ir.Expr) (*ir.Node, []*ir.Expr)
 // liftClock replaces each comparison between a row and the clock by a column of
 // the side that has the row, which costs only the rows that cross the bound.
 // Any other clock value is joined to every row of the first side.
-func (b *builder) liftClock(e *ir.Expr, sides ...**ir.Node) *ir.Expr {
+func (b *builder) liftClock(e *ir.Expr, sides ...**ir.Node) *ir.Expr { return b.lift(e, false, sides) }
+
+// lift is liftClock for a part that is guarded if something like a CASE is above it.
+func (b *builder) lift(e *ir.Expr, guarded bool, sides []**ir.Node) *ir.Expr {
 	clock, rows := b.reads(e)
 	if !clock {
 		return e
 	}
 	if !rows {
 		value, id := b.clockValue(e)
-		*sides[0] = &ir.Node{Op: ir.Join, Inputs: []*ir.Node{*sides[0], value}, Recomputes: "every row holds a value of the clock"}
+		join := &ir.Node{Op: ir.Join, Inputs: []*ir.Node{*sides[0], value}}
+		if !bounded(*sides[0]) {
+			join.Recomputes = "every row holds a value of the clock"
+		}
+		*sides[0] = join
 		return ir.Col(id)
 	}
+	if byDate := b.ageAsDate(e); byDate != nil {
+		e = byDate
+	}
 	for _, side := range sides {
-		if mark := b.threshold(e, side); mark != 0 {
-			return ir.Col(mark)
+		if mark := b.threshold(e, guarded, side); mark != nil {
+			return mark
 		}
 	}
 	lifted := *e
 	lifted.Args = nil
 	for _, arg := range e.Args {
-		lifted.Args = append(lifted.Args, b.liftClock(arg, sides...))
+		lifted.Args = append(lifted.Args, b.lift(arg, guarded || e.Tag == "", sides))
 	}
 	return &lifted
+}
+
+// ageAsDate rewrites a comparison of the days between a row and the clock, as in
+// date_diff('day', d, current_date) <= 7, to one of the row's date. It returns
+// nil for anything else.
+func (b *builder) ageAsDate(e *ir.Expr) *ir.Expr {
+	if e.Tag.Mirror() == "" || e.Tag == ir.Same || e.Tag == ir.Distinct || len(ir.Columns(e.Args[1])) > 0 {
+		return nil
+	}
+	age := e.Args[0]
+	if _, isInteger := integer(e.Args[1]); !isInteger || age.Tag != ir.Days && age.Tag != ir.Minus {
+		return nil
+	}
+	later, earlier := age.Args[0], age.Args[1]
+	if age.Tag == ir.Days {
+		later, earlier = ir.CastTo(earlier, sq.Date), ir.CastTo(later, sq.Date)
+	} else if types := b.typesOf([]sq.SQL{later.SQL(), earlier.SQL()}, ir.Columns(age)); types[0] != sq.Date || types[1] != sq.Date {
+		return nil
+	}
+	days := ir.CastTo(e.Args[1], sq.Integer)
+	row, compared := earlier, ir.Compare(ir.F("%s - %s", later, days), e.Tag, earlier)
+	if clock, _ := b.reads(earlier); clock {
+		row, compared = later, ir.Compare(later, e.Tag, ir.F("%s + %s", earlier, days))
+	}
+	if clock, _ := b.reads(row); clock {
+		return nil
+	}
+	if age.Tag == ir.Days {
+		// date_diff of an infinite date is NULL.
+		return ir.Tagged(ir.Logic, "CASE WHEN isfinite(%s) THEN %s END", row, compared)
+	}
+	return compared
 }
 
 // clockValue is one row with one value, so that it changes only when that value
@@ -75,10 +125,11 @@ func (b *builder) clockValue(e *ir.Expr) (*ir.Node, ir.ID) {
 	return &ir.Node{Op: ir.Project, Inputs: []*ir.Node{b.clock}, Defs: defs}, ids[0]
 }
 
-// threshold adds e to n as a column, if e compares n's rows with the clock.
-func (b *builder) threshold(e *ir.Expr, n **ir.Node) ir.ID {
+// threshold adds e to n as a column, if e compares n's rows with the clock, and
+// returns what stands for e then.
+func (b *builder) threshold(e *ir.Expr, guarded bool, n **ir.Node) *ir.Expr {
 	if e.Tag.Mirror() == "" {
-		return 0
+		return nil
 	}
 	value, op, bound := e.Args[0], e.Tag, e.Args[1]
 	if clock, _ := b.reads(value); clock {
@@ -87,10 +138,46 @@ func (b *builder) threshold(e *ir.Expr, n **ir.Node) ir.ID {
 	valueMoves, _ := b.reads(value)
 	_, boundVaries := b.reads(bound)
 	if valueMoves || boundVaries || !providesAll(*n, ir.Columns(value)) {
-		return 0
+		return nil
 	}
-	left := b.projectOne(n, value)
+	// Ahead of its guard the value may not fail. It is evaluated again in its
+	// place, to fail where the query would.
+	tried := guarded && !value.Safe() && op != ir.Same && op != ir.Distinct && !b.widens(value)
+	compared := value
+	if tried {
+		compared = ir.F("TRY(%s)", value)
+	}
+	left := b.projectOne(n, compared)
 	row, right := b.clockValue(bound)
 	*n = &ir.Node{Op: ir.Threshold, Inputs: []*ir.Node{*n, row}, On: []ir.Cond{{Left: left, Op: op, Right: right}}, Mark: b.column("", sq.Boolean)}
-	return (*n).Mark
+	if tried {
+		return ir.F("CASE WHEN %s IS NOT NULL THEN %s END", value, ir.Col((*n).Mark))
+	}
+	return ir.Col((*n).Mark)
+}
+
+// widens reports whether e only shifts, truncates or converts a date or time,
+// which fails for no value that a table is likely to hold.
+func (b *builder) widens(e *ir.Expr) bool {
+	for e.Operand() != nil {
+		e = e.Operand()
+	}
+	return e.Col != 0 && b.plan.Type(e.Col).IsInstant()
+}
+
+// orderKeeping lowers the functions that a lookup can be pushed through, and
+// returns nil for others.
+func (b *builder) orderKeeping(node ast, s scope) *ir.Expr {
+	switch name, args := node.function(), node.arguments(); {
+	case node.has(isParameter) || !node.has(isGap):
+	case name == "+" && len(args) == 2:
+		return ir.Tagged(ir.Plus, "%s + %s", b.exprs(args, s)...)
+	case name == "-" && len(args) == 2:
+		return ir.Tagged(ir.Minus, "%s - %s", b.exprs(args, s)...)
+	case (name == "date_trunc" || name == "datetrunc") && len(args) == 2:
+		return ir.Tagged(ir.Trunc, "date_trunc(%s, %s)", b.exprs(args, s)...)
+	case (name == "date_diff" || name == "datediff") && len(args) == 3 && fold(args[0].child("child").child("literal").text("text")) == "day":
+		return ir.Tagged(ir.Days, "date_diff('day', %s, %s)", b.exprs(args[1:], s)...)
+	}
+	return nil
 }

@@ -69,8 +69,18 @@ func (b *builder) expr(node ast, s scope) *ir.Expr {
 		return ir.Chain(ir.Logic, "", " OR ", "", b.exprs(node.list("children"), s)...)
 	case logic[kind] != "":
 		return ir.Tagged(ir.Logic, logic[kind], b.exprs(node.list("children"), s)...)
-	case node.class() == "COLLATE" && strings.EqualFold(node.text("collation"), "C") && node.child("child").class() == "COLUMN_REF":
+	case node.class() == "COLLATE" && strings.EqualFold(node.text("collation"), "C"):
 		return part("child")
+	case kind == "COMPARE_IN" && node.has(isSymbolicClock):
+		items := b.exprs(node.list("children"), s)
+		for i := 1; i < len(items); i++ {
+			items[i] = ir.Compare(items[0], ir.Equal, items[i])
+		}
+		return ir.Chain(ir.Logic, "", " OR ", "", items[1:]...)
+	case node.class() == "FUNCTION":
+		if e := b.orderKeeping(node, s); e != nil {
+			return e
+		}
 	}
 	return b.template(node, s)
 }
@@ -90,7 +100,11 @@ func (b *builder) template(node ast, s scope) *ir.Expr {
 	node = node.clone()
 	var gaps []*ir.Expr
 	for _, child := range node.children() {
-		for _, gap := range child.find(isGap) {
+		found := child.find(isGap)
+		if node.class() == "CAST" && len(found) > 0 {
+			found = []ast{child}
+		}
+		for _, gap := range found {
 			gaps = append(gaps, b.expr(gap, s))
 			gap.become(columnRef(hole + strconv.Itoa(len(gaps)-1)))
 		}

@@ -5,9 +5,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -31,8 +32,9 @@ const (
 	AdHoc
 )
 
-// Planner plans queries. It is not for concurrent use.
+// Planner plans queries. It is safe for concurrent use, and plans one at a time.
 type Planner struct {
+	mu       sync.Mutex
 	kernel   *kernel.Kernel
 	timeZone string
 	// aggregates has the names of the kernel's aggregate functions.
@@ -62,30 +64,38 @@ func (p *Planner) Close() { p.kernel.Close() }
 // Plan plans a query, given the schema of each of its References. A fault in
 // the SQL is an *Error.
 func (p *Planner) Plan(ctx context.Context, q *Query, schemas []*arrow.Schema, mode Mode) (*delta.Plan, error) {
+	plan, err := p.plan(ctx, q, schemas, mode)
+	if err == nil {
+		err = review(plan, mode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return finish(plan)
+}
+
+func (p *Planner) plan(ctx context.Context, q *Query, schemas []*arrow.Schema, mode Mode) (*ir.Plan, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	plan, err := p.outline(q, schemas, mode)
 	if err != nil {
 		return nil, err
 	}
-	var planned error
-	err = p.kernel.With(ctx, emptyTables(plan), func() error {
+	err = p.withTables(ctx, plan, sq.Time(time.Unix(0, 0)), func() error {
 		names, types, err := p.kernel.Describe(ctx, plan.SQL)
-		if planned = userError(err, q.sql); planned == nil {
-			if plan.Result, planned = resultFields(names, types, mode); planned == nil {
-				planned = p.lower(ctx, q, plan, mode)
-			}
+		if err != nil {
+			return userError(err, q.sql)
 		}
-		return nil
+		plan.Result, err = resultFields(names, types, mode)
+		return err
 	})
-	if err != nil && plan.Whole != "" {
-		// The query was too much for the kernel, which must still plan the next.
-		err = p.kernel.Revive(ctx)
+	if err == nil {
+		err = p.lower(ctx, q, plan, mode)
 	}
-	if err := cmp.Or(planned, err); err != nil {
-		return nil, err
-	}
-	if err := review(plan, mode); err != nil {
-		return nil, err
-	}
+	return plan, err
+}
+
+func finish(plan *ir.Plan) (*delta.Plan, error) {
 	encoded, err := json.Marshal(plan)
 	if err != nil {
 		return nil, err
@@ -147,10 +157,11 @@ func sourceOf(reference Reference, schema *arrow.Schema, mentioned func(string) 
 	return source, nil
 }
 
-func emptyTables(plan *ir.Plan) kernel.Names {
+// withTables calls use while the plan's sources exist as empty tables.
+func (p *Planner) withTables(ctx context.Context, plan *ir.Plan, clock sq.SQL, use func() error) error {
 	names := kernel.Names{Copy: true}
 	if plan.MentionsClock {
-		names.Clock = symbolicClock
+		names.Clock = clock
 	}
 	for _, source := range plan.Sources {
 		list := sq.Each(source.Fields, func(f ir.Field) sq.SQL {
@@ -158,55 +169,10 @@ func emptyTables(plan *ir.Plan) kernel.Names {
 		})
 		names.Tables = append(names.Tables, kernel.Named{Name: source.Name, Query: sq.Select{List: list, Limit: "0"}.SQL()})
 	}
-	return names
-}
-
-// lower fills in the plan's operators, or the reason why it has none.
-func (p *Planner) lower(ctx context.Context, q *Query, plan *ir.Plan, mode Mode) error {
-	if mode == Full || mode == AdHoc {
-		plan.Whole = "refresh_mode is full"
-		return nil
-	}
-	if p.aggregates == nil {
-		rows, err := p.kernel.Text(ctx, "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'")
-		if err != nil {
-			return err
-		}
-		p.aggregates = map[string]bool{}
-		for _, row := range rows {
-			p.aggregates[row[0]] = true
-		}
-	}
-	lowered := *plan
-	bound, err := p.bind(ctx, q, plan.SQL)
-	if err == nil {
-		err = newBuilder(ctx, p, q, &lowered).build(bound)
-	}
-	var failed *kernel.Error
-	switch {
-	case err == nil:
-		*plan = lowered
-	case ctx.Err() != nil || errors.As(err, &failed) && failed.Exhausted:
-		return err
-	default:
-		plan.Whole, _, _ = strings.Cut(err.Error(), "\n")
+	err := p.kernel.With(ctx, names, use)
+	if err != nil {
+		// If the query was too much for the kernel, it must still plan the next.
+		return cmp.Or(p.kernel.Revive(ctx), err)
 	}
 	return nil
 }
-
-// bind has the kernel print the query back, bound and simplified.
-func (p *Planner) bind(ctx context.Context, q *Query, sql sq.SQL) (ast, error) {
-	if q.tree.has(foldsClock) {
-		return nil, errors.New("TRY around the clock")
-	}
-	rows, err := p.kernel.Text(ctx, "EXPLAIN (SQL) "+sql)
-	if err != nil {
-		return nil, err
-	}
-	// A constant that was folded from chr(0) is printed raw, inside its quotes.
-	return p.syntaxTree(ctx, strings.ReplaceAll(rows[0][1], "\x00", "' || chr(0) || '"))
-}
-
-// foldsClock is true of what the kernel would fold to NULL, taking the symbolic
-// clock's failing cast for an error to suppress.
-func foldsClock(node ast) bool { return node.kind() == "OPERATOR_TRY" && node.has(readsClock) }

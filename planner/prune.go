@@ -129,5 +129,8 @@ func bounded(n *ir.Node) bool {
 	if n.Op == ir.Project || n.Op == ir.Filter || n.Op == ir.Window {
 		return bounded(n.Inputs[0])
 	}
-	return n.Op == ir.Values || (n.Op == ir.TopK || n.Op == ir.Aggregate) && len(n.Keys) == 0
+	if n.Op == ir.Join {
+		return !slices.ContainsFunc(n.Inputs, func(input *ir.Node) bool { return !bounded(input) })
+	}
+	return n.Op == ir.Values || n.Op == ir.Clock || (n.Op == ir.TopK || n.Op == ir.Aggregate) && len(n.Keys) == 0
 }

@@ -27,6 +27,8 @@ type Reference struct {
 // Parse accepts exactly one query, which may read tables but no file, network
 // or setting. A fault in the SQL is an *Error.
 func (p *Planner) Parse(ctx context.Context, sql string) (*Query, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	tree, err := p.syntaxTree(ctx, sql)
 	if err != nil {
 		return nil, err

@@ -33,11 +33,21 @@ const (
 	And Tag = "and"
 	// Logic is any other expression that cannot fail where its arguments do not.
 	Logic Tag = "logic"
+	// Cast, Plus, Minus and Trunc (date_trunc) can keep the order of an Operand.
 	Cast  Tag = "cast"
+	Plus  Tag = "plus"
+	Minus Tag = "minus"
+	Trunc Tag = "trunc"
+	// Days is date_diff in days.
+	Days Tag = "days"
+	// Rounded is a float that the kernel's own aggregate would round otherwise.
+	Rounded Tag = "rounded"
 	// TieOrder is the direction of a sort key that only breaks ties.
 	TieOrder Tag = "ties"
 	// Sketch is the estimate of the sketch that is its argument.
 	Sketch Tag = "sketch"
+	// Now is the clock, in an expression that belongs to no operator.
+	Now Tag = "now"
 )
 
 var mirrors = map[Tag]Tag{
@@ -151,4 +161,16 @@ func (e *Expr) Safe() bool {
 	}
 	total := e.Tag == And || e.Tag == Logic || e.Tag.Mirror() != ""
 	return total && !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.Safe() })
+}
+
+// Operand is the one argument of a cast, shift or truncation that is not
+// constant, and nil for other expressions.
+func (e *Expr) Operand() *Expr {
+	switch {
+	case e.Tag == Cast, (e.Tag == Plus || e.Tag == Minus) && len(Columns(e.Args[1])) == 0:
+		return e.Args[0]
+	case (e.Tag == Plus || e.Tag == Trunc) && len(Columns(e.Args[0])) == 0:
+		return e.Args[1]
+	}
+	return nil
 }

@@ -34,6 +34,12 @@ type Plan struct {
 	Result []Field `json:"result"`
 	Output []ID    `json:"output,omitempty"`
 
+	// Frozen, if set, is true of the rows that refreshes leave alone. Its column i
+	// is Result[i-1], and it reads the clock through Now.
+	Frozen *Expr `json:"frozen,omitempty"`
+	// Thaws is set if the passing of time can be expected to make Frozen false.
+	Thaws bool `json:"thaws,omitempty"`
+
 	Key      []string `json:"key,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
@@ -25,12 +26,26 @@ type Options struct {
 	Optimizers []string
 }
 
-// Kernel is an embedded DuckDB. It is not for concurrent use.
+// Kernel is a connection to an embedded DuckDB. It is not for concurrent use, but
+// for Connect and Stream.
 type Kernel struct {
 	db      mapping.Database
 	conn    mapping.Connection
 	spill   string
 	options Options
+	// guest numbers a connection that does not own the database.
+	guest int64
+}
+
+var guests atomic.Int64
+
+// Connect returns another connection, which sees the same tables. Close it first.
+func (k *Kernel) Connect() (*Kernel, error) {
+	other := &Kernel{db: k.db, guest: guests.Add(1)}
+	if mapping.Connect(k.db, &other.conn) != mapping.StateSuccess {
+		return nil, errors.New("cannot connect to the kernel")
+	}
+	return other, nil
 }
 
 // Version is DuckDB's version. It starts nothing.
@@ -97,7 +112,7 @@ func (k *Kernel) confine(options Options) error {
 		sq.F("SET GLOBAL TimeZone = %s", sq.String(cmp.Or(options.TimeZone, "UTC"))),
 		// Otherwise the host's locale chooses the calendar.
 		"SET GLOBAL Calendar = 'gregorian'",
-		"SET errors_as_json = true",
+		"SET GLOBAL errors_as_json = true",
 	}
 	if options.Optimizers != nil {
 		others, err := k.Text(ctx, sq.F("SELECT string_agg(name, ',') FROM duckdb_optimizers() WHERE name NOT IN (%s)",
@@ -113,6 +128,10 @@ func (k *Kernel) confine(options Options) error {
 
 // Close frees the kernel and its spill folder. Release its streams first.
 func (k *Kernel) Close() {
+	if k.guest != 0 {
+		mapping.Disconnect(&k.conn)
+		return
+	}
 	k.stop()
 	_ = os.RemoveAll(k.spill) // what is left is in the system's temporary folder
 }

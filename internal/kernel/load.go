@@ -43,7 +43,7 @@ func (k *Kernel) Load(ctx context.Context, table sq.SQL, columns []Column, rows 
 }
 
 func (k *Kernel) load(ctx context.Context, table sq.SQL, columns []Column, rows array.RecordReader, shape func(sq.SQL) sq.SQL) (int64, error) {
-	const view = "refresher_stream_of_arrow_batches"
+	view := "refresher_stream_of_arrow_batches_" + sq.Int(k.guest)
 	fields := rows.Schema().Fields()
 	list := make([]sq.SQL, len(fields))
 	for i, column := range columns {
@@ -55,7 +55,7 @@ func (k *Kernel) load(ctx context.Context, table sq.SQL, columns []Column, rows 
 	cdata.ExportRecordReader(&begun{RecordReader: rows, schema: arrow.NewSchema(fields, nil), pending: true}, stream)
 	defer C.refresher_release_stream(unsafe.Pointer(stream))
 
-	name := C.CString(view)
+	name := C.CString(string(view))
 	defer C.free(unsafe.Pointer(name))
 	if C.duckdb_arrow_scan(k.conn.Ptr, name, unsafe.Pointer(stream)) != 0 {
 		return 0, errors.New("the kernel cannot read a stream of " + rows.Schema().String())

@@ -1,8 +1,8 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -52,7 +52,7 @@ func (k *Kernel) With(ctx context.Context, names Names, use func() error) (err e
 	var undo []sq.SQL
 	defer func() {
 		slices.Reverse(undo)
-		err = errors.Join(err, k.Run(context.WithoutCancel(ctx), undo...))
+		err = cmp.Or(err, k.Run(context.WithoutCancel(ctx), undo...))
 	}()
 	for _, step := range names.steps() {
 		if err := k.Run(ctx, step.do); err != nil {

@@ -54,6 +54,9 @@ func (r *run) begin(ctx context.Context, w *work) (*attempt, error) {
 	if !w.rebuilding() && a.files.SchemaChanged() {
 		w.rebuild("the table's columns differ from those of the query")
 	}
+	if err := a.spareFrozenRows(); err != nil {
+		return nil, err
+	}
 	var base *state.Manifest
 	if !w.rebuilding() {
 		base, a.notes = w.manifest, w.record.Notes
@@ -92,6 +95,9 @@ func (a *attempt) evaluate(ctx context.Context, report *Report) error {
 	}
 	a.changed = result.Inserted+result.Deleted > 0 || result.StateChanged || !bytes.Equal(a.notes, result.Notes)
 	a.notes = result.Notes
+	if err := a.checkExpectations(ctx, result); err != nil {
+		return err
+	}
 	a.run.env.Progress(report.Table, "writing")
 	return Write(ctx, a.files, result)
 }
@@ -99,7 +105,7 @@ func (a *attempt) evaluate(ctx context.Context, report *Report) error {
 func (a *attempt) request(ctx context.Context) (request delta.Refresh, err error) {
 	request = delta.Refresh{
 		Plan: a.plan, State: a.arrangements, SortBy: a.layout().SortBy(), Notes: a.notes,
-		Rebuild: a.rebuilding(), Now: a.clock, Previous: a.clock, Sources: make([]zset.Source, len(a.inputs)),
+		Rebuild: a.rebuilding(), Replace: a.span.replaced(), Now: a.clock, Previous: a.clock, Sources: make([]zset.Source, len(a.inputs)),
 	}
 	if !request.Rebuild {
 		request.Previous = a.record.Clock

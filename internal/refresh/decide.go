@@ -63,17 +63,22 @@ func (r *run) decide(ctx context.Context, t *target, inputs []input) (*work, err
 	}
 	changed, err := w.findChanges(ctx)
 	if _, lost := errors.AsType[*lake.HistoryLostError](err); lost {
-		if t.FailOnHistoryLost {
-			return nil, fmt.Errorf("%w; on_history_lost is fail, so rebuild the table with: refresher backfill %s", err, t.Name)
-		}
-		w.rebuild(err.Error())
-		return w, nil
+		return w, w.loseHistory(err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	w.choose(changed)
 	return w, nil
+}
+
+// loseHistory turns to a rebuild, if the table allows that.
+func (w *work) loseHistory(cause error) error {
+	if w.FailOnHistoryLost {
+		return fmt.Errorf("%w; on_history_lost is fail, so rebuild the table with: refresher backfill %s", cause, w.Name)
+	}
+	w.rebuild(cause.Error())
+	return nil
 }
 
 // choose picks the action for a table whose state and history can be trusted.
@@ -84,6 +89,8 @@ func (w *work) choose(changed []string) {
 	case columns != "":
 		w.rebuild(columns)
 		return
+	case w.span != nil:
+		w.action, w.reason, w.mustRecord = Incremental, w.span.String(), true
 	case len(changed) > 0:
 		w.action, w.reason = Incremental, strings.Join(changed, ", ")+" changed"
 	case w.plan.UsesClock() && !w.clock.Equal(w.record.Clock):
@@ -101,7 +108,8 @@ func (w *work) choose(changed []string) {
 // setTimes keeps a table's clock from going back, as it would on a host whose
 // clock is behind. A backfill or an edit resets it.
 func (r *run) setTimes(w *work) {
-	if last := w.record; last != nil && w.plan.UsesClock() && last.Clock.After(w.clock) &&
+	_, freezes := w.plan.Frozen()
+	if last := w.record; last != nil && (w.plan.UsesClock() || freezes) && last.Clock.After(w.clock) &&
 		!r.backfill[w.target] && last.Fingerprint == w.plan.Fingerprint() {
 		w.clock, w.clockHeld = last.Clock, true
 	}
@@ -137,6 +145,8 @@ func (r *run) distrust(w *work) string {
 		return ""
 	case was.SQL != is.SQL:
 		return "the query changed"
+	case was.Frozen != is.Frozen:
+		return "frozen_where changed"
 	case was.TimeZone != is.TimeZone:
 		return "the time zone changed"
 	case was.Kernel != is.Kernel:

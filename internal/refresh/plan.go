@@ -28,7 +28,9 @@ func IsMistake(err error) bool {
 }
 
 func (p *Project) definitionOf(t *target) definition {
-	return definition{SQL: digest(t.SQL.Text), Mode: t.RefreshMode, TimeZone: p.config.TimeZone, Kernel: delta.KernelVersion()}
+	return definition{
+		SQL: digest(t.SQL.Text), Frozen: t.FrozenWhere.Text, Mode: t.RefreshMode, TimeZone: p.config.TimeZone, Kernel: delta.KernelVersion(),
+	}
 }
 
 // findReferences learns which tables a target reads, from its record if the SQL
@@ -73,7 +75,10 @@ func (p *Project) prepare(ctx context.Context, t *target) ([]input, error) {
 			return nil, err
 		}
 	}
-	return inputs, checkLayout(t)
+	if err := checkLayout(t); err != nil {
+		return nil, err
+	}
+	return inputs, p.planExpectations(ctx, t)
 }
 
 // recordedPlan returns the plan of the last commit, or nil if planning again
@@ -99,8 +104,16 @@ func (p *Project) newPlan(ctx context.Context, t *target, inputs []input) (*delt
 	for i, in := range inputs {
 		schemas[i] = in.schema
 	}
-	plan, err := p.openPlanner.Plan(ctx, t.query, schemas, plannerModes[t.RefreshMode])
-	return plan, locate(err, t.SQL.At)
+	sql, err := p.planner()
+	if err != nil {
+		return nil, err
+	}
+	plan, err := sql.Plan(ctx, t.query, schemas, plannerModes[t.RefreshMode])
+	if err != nil || t.FrozenWhere.Text == "" {
+		return plan, locate(err, t.SQL.At)
+	}
+	plan, err = sql.Freeze(ctx, plan, t.FrozenWhere.Text)
+	return plan, locate(err, t.FrozenWhere.At)
 }
 
 // locate gives a mistake in SQL its file and line.

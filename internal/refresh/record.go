@@ -32,6 +32,7 @@ type record struct {
 // definition is all that planning depends on, apart from the sources.
 type definition struct {
 	SQL      string `json:"sql_sha256"`
+	Frozen   string `json:"frozen_where,omitempty"`
 	Mode     string `json:"refresh_mode"`
 	TimeZone string `json:"timezone"`
 	Kernel   string `json:"kernel"`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/lake"
 )
 
 // refresh brings one table up to date with the pinned sources.
@@ -25,11 +26,22 @@ func (r *run) refresh(ctx context.Context, t *target, report *Report) error {
 		return nil
 	}
 	err = r.attempt(ctx, w, report)
-	if w.action == Incremental && curedByRebuild(err) {
+	lost, historyLost := errors.AsType[*lake.HistoryLostError](err)
+	switch {
+	case w.action != Incremental:
+		return err
+	case historyLost:
+		if err := w.loseHistory(lost); err != nil {
+			return err
+		}
+	case errors.Is(err, delta.ErrThawed):
+		w.rebuild(err.Error())
+	case curedByRebuild(err):
 		w.rebuild(fmt.Sprintf("the incremental refresh failed: %v", err))
-		err = r.attempt(ctx, w, report)
+	default:
+		return err
 	}
-	return err
+	return r.attempt(ctx, w, report)
 }
 
 // curedByRebuild is true of bad state, and of an expression that may have failed
@@ -58,6 +70,6 @@ func (r *run) attempt(ctx context.Context, w *work, report *Report) error {
 		return err
 	}
 	r.tidy(ctx, w.target)
-	r.pins[w.Name.Key()] = pinTable(w.table)
+	r.pinCommitted(w.target)
 	return nil
 }

@@ -131,6 +131,9 @@ func (t Type) Contains(test func(Type) bool) bool {
 // IsFloat is true of FLOAT and DOUBLE.
 func (t Type) IsFloat() bool { return t == Float || t == Double }
 
+// IsInstant is true of dates, and of timestamps in microseconds.
+func (t Type) IsInstant() bool { return t == Date || t == Timestamp || t == TimestampTZ }
+
 // IsInteger is true of the fixed-width integer types.
 func (t Type) IsInteger() bool {
 	return slices.Contains([]Type{"TINYINT", "SMALLINT", Integer, BigInt, HugeInt}, Type(strings.TrimPrefix(string(t), "U")))

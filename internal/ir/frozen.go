@@ -1,0 +1,45 @@
+package ir
+
+import "slices"
+
+// Replace copies e, with each part for which with returns an expression replaced by that.
+func (e *Expr) Replace(with func(*Expr) *Expr) *Expr {
+	if other := with(e); other != nil {
+		return other
+	}
+	copied := *e
+	copied.Args = nil
+	for _, arg := range e.Args {
+		copied.Args = append(copied.Args, arg.Replace(with))
+	}
+	return &copied
+}
+
+// ReadsNow reports whether a part of e is tagged Now. e may be nil.
+func (e *Expr) ReadsNow() bool {
+	return e != nil && (e.Tag == Now || slices.ContainsFunc(e.Args, (*Expr).ReadsNow))
+}
+
+// UpperBounds lists the values of the clock that a condition keeps rows below, as
+// in day < current_date - 90. While none of them falls, a row that met the
+// condition still does. ok is false if it reads the clock in any other way.
+func (e *Expr) UpperBounds() (bounds []*Expr, ok bool) {
+	switch {
+	case !e.ReadsNow():
+		return nil, true
+	case e.Tag == And, e.Tag == Logic && len(e.Text) > 2 && e.Text[1] == " OR ":
+		for _, arg := range e.Args {
+			more, ok := arg.UpperBounds()
+			if !ok {
+				return nil, false
+			}
+			bounds = append(bounds, more...)
+		}
+		return bounds, true
+	case e.Tag == Less || e.Tag == LessEqual:
+		return e.Args[1:], !e.Args[0].ReadsNow() && len(Columns(e.Args[1])) == 0
+	case e.Tag == Greater || e.Tag == GreaterEqual:
+		return e.Args[:1], !e.Args[1].ReadsNow() && len(Columns(e.Args[0])) == 0
+	}
+	return nil, false
+}

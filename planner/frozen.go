@@ -1,0 +1,103 @@
+package planner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/refresher/refresher/delta"
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// Freeze returns a plan whose refreshes leave alone the rows that meet a
+// condition on the result's columns and the clock. A fault in it is an *Error.
+func (p *Planner) Freeze(ctx context.Context, of *delta.Plan, condition string) (*delta.Plan, error) {
+	encoded, err := json.Marshal(of)
+	if err != nil {
+		return nil, err
+	}
+	plan := new(ir.Plan)
+	if err := json.Unmarshal(encoded, plan); err != nil {
+		return nil, err
+	}
+	const before, after = "SELECT (", "\n) AS frozen FROM this_table"
+	plan.Frozen, err = p.condition(ctx, before+strings.TrimRight(condition, "; \t\r\n")+after, of.Schema())
+	if mistake, ok := errors.AsType[*Error](err); ok {
+		mistake.Message, mistake.Offset = "frozen_where: "+mistake.Message, min(max(mistake.Offset-len(before), -1), len(condition)-1)
+	}
+	if err != nil {
+		return nil, err
+	}
+	bounds, ok := plan.Frozen.UpperBounds()
+	if plan.Thaws = !ok || slices.ContainsFunc(bounds, func(bound *ir.Expr) bool { return !advances(bound) }); plan.Thaws {
+		plan.Warnings = append(plan.Warnings, "frozen_where can thaw rows as time passes, and the table is rebuilt whenever it may have")
+	}
+	return finish(plan)
+}
+
+// condition plans a query of one column over one table, and returns that column.
+func (p *Planner) condition(ctx context.Context, sql string, schema *arrow.Schema) (*ir.Expr, error) {
+	refused := &Error{
+		Message: "it must be a condition on one row of the table and the clock, without subqueries, aggregates or windows",
+		Hint:    "write something like day < current_date - 90",
+		Offset:  -1,
+	}
+	q, err := p.Parse(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	if random, _ := firstRandom(q.tree); len(q.uses) != 1 || random != "" {
+		return nil, refused
+	}
+	plan, err := p.plan(ctx, q, []*arrow.Schema{schema}, Auto)
+	if err != nil {
+		return nil, err
+	}
+	if plan.Whole != "" || len(plan.Result) != 1 || plan.Result[0].Type != sq.Boolean {
+		return nil, refused
+	}
+	meanings := map[ir.ID]*ir.Expr{}
+	inline := func(e *ir.Expr) *ir.Expr {
+		return e.Replace(func(part *ir.Expr) *ir.Expr { return meanings[part.Col] })
+	}
+	for _, n := range plan.Nodes {
+		switch n.Op {
+		case ir.Scan:
+			for i, id := range n.Cols {
+				meanings[id] = ir.Col(ir.ID(1 + schema.FieldIndices(n.Fields[i])[0]))
+			}
+		case ir.Clock:
+			meanings[n.Cols[0]] = ir.Tagged(ir.Now, "now()")
+		case ir.Threshold:
+			meanings[n.Mark] = inline(n.On[0].Expr())
+		case ir.Project, ir.Join:
+			for _, def := range n.Defs {
+				meanings[def.ID] = inline(def.Expr)
+			}
+		default:
+			return nil, refused
+		}
+	}
+	return meanings[plan.Output[0]], nil
+}
+
+// advances reports whether a value grows with the clock, as a shift or a truncation of it does.
+func advances(e *ir.Expr) bool {
+	switch {
+	case e.Tag == ir.Now:
+		return true
+	case e.Tag == ir.Cast:
+		to := sq.Type(strings.TrimSuffix(strings.TrimPrefix(string(e.Text[1]), " AS "), ")"))
+		return (to.IsInstant() || to == "TIMESTAMPTZ") && advances(e.Args[0])
+	case e.Tag != ir.Plus && e.Tag != ir.Minus && e.Tag != ir.Trunc:
+		return false
+	case !e.Args[1].ReadsNow():
+		return advances(e.Args[0])
+	}
+	return e.Tag != ir.Minus && !e.Args[0].ReadsNow() && advances(e.Args[1])
+}
