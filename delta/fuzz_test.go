@@ -71,6 +71,9 @@ func (c fuzzCase) run(w *world) (changes int64, err error) {
 			break
 		}
 		w.now = w.now.Add(time.Duration(i*i) * 17 * time.Minute)
+		if i == commitsPerCase/2 && c.rewrite {
+			d.replace = &delta.Span{Column: "a", From: "1", To: "3"}
+		}
 		if out, err = d.refreshAfter(c.commits[i]...); err == nil {
 			changes += out.Inserted + out.Deleted
 		}

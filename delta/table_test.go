@@ -32,6 +32,8 @@ type table struct {
 	notes   []byte
 	clock   time.Time
 	commits int64
+	// replace is for the next refresh.
+	replace *delta.Span
 }
 
 // outcome is what one refresh did.
@@ -75,7 +77,8 @@ func (d *table) stored() *source {
 // refresh builds the table the first time, and after that never: an error that a
 // rebuild would hide is returned.
 func (d *table) refresh() (out outcome, err error) {
-	job := delta.Refresh{Plan: d.plan, Rebuild: d.pointer == "", Now: d.w.now, Previous: d.clock, Notes: d.notes}
+	job := delta.Refresh{Plan: d.plan, Rebuild: d.pointer == "", Now: d.w.now, Previous: d.clock, Notes: d.notes, Replace: d.replace}
+	d.replace = nil
 	var base *state.Manifest
 	if !job.Rebuild {
 		if base, err = state.Load(ctx, &d.storage, d.pointer); err != nil {

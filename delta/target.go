@@ -25,6 +25,7 @@ type Result struct {
 	Notes []byte
 
 	workspace        *workspace
+	change           rel
 	inserts, deletes sq.SQL
 }
 
@@ -120,7 +121,7 @@ func (t target) locate(p probe, cols []ir.ID) (table sq.SQL, size int64) {
 }
 
 func (t target) result(change rel, located sq.SQL, counts weights) *Result {
-	r := &Result{workspace: t.workspace, Inserted: counts.positive, Deleted: counts.negative}
+	r := &Result{workspace: t.workspace, change: change, Inserted: counts.positive, Deleted: counts.negative}
 	inserts := sq.Select{From: sq.As(t.copies(change).query, "z"), OrderBy: sq.Each(t.sortBy, func(id ir.ID) sq.SQL { return "z." + id.SQL() })}
 	for i, id := range t.plan.Output {
 		inserts.List = append(inserts.List, sq.As(sq.Cast("z."+id.SQL(), inTable(t.plan.Type(id))), sq.Ident(t.names[i])))

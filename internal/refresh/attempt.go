@@ -190,6 +190,7 @@ func (a *attempt) newRecord() (*record, error) {
 	next := &record{
 		Version: recordVersion, Snapshot: a.files.SnapshotID(), Clock: a.clock, DataTime: a.dataTime,
 		Definition: a.run.definitionOf(a.target), Plan: plan, Fingerprint: a.plan.Fingerprint(), Notes: a.notes,
+		Expect: a.Expect.Digest(),
 	}
 	for i, in := range a.inputs {
 		next.Sources = append(next.Sources, sourceRecord{

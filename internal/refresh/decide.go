@@ -84,7 +84,8 @@ func (w *work) loseHistory(cause error) error {
 // choose picks the action for a table whose state and history can be trusted.
 func (w *work) choose(changed []string) {
 	reshaped := !w.table.Matches(w.layout())
-	w.mustRecord = len(changed) > 0 || reshaped || w.positionsMoved()
+	recheck := w.Expect.Digest() != w.record.Expect
+	w.mustRecord = len(changed) > 0 || reshaped || recheck || w.positionsMoved()
 	switch columns := w.changedColumns(); {
 	case columns != "":
 		w.rebuild(columns)
@@ -95,6 +96,8 @@ func (w *work) choose(changed []string) {
 		w.action, w.reason = Incremental, strings.Join(changed, ", ")+" changed"
 	case w.plan.UsesClock() && !w.clock.Equal(w.record.Clock):
 		w.action, w.reason = Incremental, "the clock moved"
+	case recheck && w.Expect.Digest() != "":
+		w.action, w.reason = Incremental, "expect changed"
 	case reshaped:
 		w.action, w.reason = NoChange, "only the table's layout or properties changed"
 	default:

@@ -26,7 +26,9 @@ type record struct {
 	Sources     []sourceRecord  `json:"sources"`
 	Plan        json.RawMessage `json:"plan"`
 	Fingerprint string          `json:"fingerprint"`
-	Notes       []byte          `json:"notes,omitempty"`
+	// Expect stands for the checks that the stored rows have passed.
+	Expect string `json:"expect_sha256,omitempty"`
+	Notes  []byte `json:"notes,omitempty"`
 }
 
 // definition is all that planning depends on, apart from the sources.
