@@ -1,4 +1,4 @@
-// Package lake reads the changes of Iceberg tables and commits changes to them.
+// Package lake reads the changes of Iceberg and Delta tables, and commits changes to Iceberg tables.
 //
 // A Catalog finds tables by name. A Table is one immutable version of a table's metadata: whatever
 // is read through it is read as of that version, and a commit based on it succeeds only if no other

@@ -3,16 +3,12 @@ package lake
 import (
 	"encoding/json"
 	"fmt"
-
-	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
-
-	"github.com/refresher/refresher/lake/internal/scan"
 )
 
 const (
 	positionVersion = 1
 	icebergPosition = "iceberg"
+	deltaPosition   = "delta"
 )
 
 // sourcePosition is the stored form of a position.
@@ -22,6 +18,7 @@ type sourcePosition struct {
 	Table    string `json:"table"`
 	Snapshot *int64 `json:"snapshot,omitempty,string"` // as text, since JSON tools round large numbers
 	Schema   int    `json:"schema"`
+	Commit   string `json:"commit,omitempty"` // the digest of a Delta table's commit
 }
 
 // HistoryLostError reports that a source can no longer tell what has changed
@@ -35,19 +32,17 @@ func (e *HistoryLostError) Error() string { return "history is lost: " + e.Reaso
 // Position returns a small JSON text by which Since and At find this snapshot
 // again, in any later run.
 func (s *Snapshot) Position() []byte {
-	p := sourcePosition{Version: positionVersion, Type: icebergPosition, Table: s.origin.metadata.TableUUID().String(), Schema: s.fields.ID}
-	if s.head != nil {
-		p.Snapshot = &s.head.SnapshotID
-	}
+	p := s.moment.position()
+	p.Version = positionVersion
 	text, _ := json.Marshal(p) // numbers and strings always encode
 	return text
 }
 
 // PositionSnapshot returns the Iceberg snapshot that a position needs, so that
-// expiry can keep it. ok is false if it needs none.
+// expiry can keep it, or the version of a Delta table. ok is false if it needs none.
 func PositionSnapshot(position []byte) (tableUUID string, snapshotID int64, ok bool) {
 	p, err := parsePosition(position)
-	if err != nil || p.Type != icebergPosition || p.Snapshot == nil {
+	if err != nil || (p.Type != icebergPosition && p.Type != deltaPosition) || p.Snapshot == nil {
 		return "", 0, false
 	}
 	return p.Table, *p.Snapshot, true
@@ -65,32 +60,11 @@ func parsePosition(text []byte) (sourcePosition, error) {
 	return p, nil
 }
 
-// locate returns a snapshot with the rows of a position, and its schema.
-func (s *Snapshot) locate(position []byte) (*table.Snapshot, *iceberg.Schema, error) {
-	p, err := parsePosition(position)
-	if err != nil {
-		return nil, nil, err
+// parseOwnPosition reads a position that should come from the given table.
+func parseOwnPosition(text []byte, kind, table string) (sourcePosition, error) {
+	p, err := parsePosition(text)
+	if err == nil && (p.Type != kind || p.Table != table) {
+		err = &HistoryLostError{"the table was dropped and created again, or replaced by another"}
 	}
-	metadata := s.origin.metadata
-	if p.Type != icebergPosition || p.Table != metadata.TableUUID().String() {
-		return nil, nil, &HistoryLostError{"the table was dropped and created again, or replaced by another"}
-	}
-	fields := s.fields
-	for _, schema := range metadata.Schemas() {
-		if schema.ID == p.Schema {
-			fields = schema
-		}
-	}
-	if p.Snapshot == nil {
-		return nil, fields, nil
-	}
-	if snapshot := metadata.SnapshotByID(*p.Snapshot); snapshot != nil {
-		return snapshot, fields, nil
-	}
-	for _, child := range metadata.Snapshots() {
-		if child.ParentSnapshotID != nil && *child.ParentSnapshotID == *p.Snapshot && scan.IsCompaction(&child) {
-			return &child, fields, nil
-		}
-	}
-	return nil, nil, &HistoryLostError{fmt.Sprintf("snapshot %d has expired", *p.Snapshot)}
+	return p, err
 }

@@ -24,7 +24,7 @@ type binder struct {
 }
 
 // bind says where each column is in a data or equality delete file.
-func (t *Table) bind(ctx context.Context, file *File, opened *parquetio.File, columns []column) ([]parquetio.Column, error) {
+func (t icebergFormat) bind(ctx context.Context, file *File, opened *parquetio.File, columns []column) ([]parquetio.Column, error) {
 	b := binder{identities: map[int]any{}}
 	for _, field := range t.specs()[file.SpecID()].fields {
 		if value, ok := file.partition().values[field.id]; ok && field.transform.Equals(iceberg.IdentityTransform{}) {
@@ -132,6 +132,22 @@ func (b binder) find(want iceberg.NestedField, t arrow.DataType, stored []arrow.
 
 // at binds a field that was found, and the fields inside it.
 func (b binder) at(want iceberg.NestedField, t arrow.DataType, index int, stored arrow.DataType, mapping []iceberg.MappedField) (parquetio.Column, error) {
+	return bindAt(want, t, index, stored, func(field iceberg.NestedField, t arrow.DataType, siblings []arrow.Field, place int) (parquetio.Column, error) {
+		if place == unplaced {
+			return b.find(field, t, siblings, mapping)
+		}
+		return b.at(field, t, place, siblings[place].Type, mappingOf(mapping, field.ID).Fields)
+	})
+}
+
+// fieldFinder binds a field to one of the stored ones. The parts of lists and maps
+// have a place among them; the fields of structs are unplaced.
+type fieldFinder func(want iceberg.NestedField, t arrow.DataType, stored []arrow.Field, place int) (parquetio.Column, error)
+
+const unplaced = -1
+
+// bindAt binds a field that was found, and leaves those inside it to find.
+func bindAt(want iceberg.NestedField, t arrow.DataType, index int, stored arrow.DataType, find fieldFinder) (parquetio.Column, error) {
 	c := parquetio.Column{Name: want.Name, Type: t, Index: index}
 	nested, ok := want.Type.(iceberg.NestedType)
 	if !ok || stored.ID() == arrow.NULL {
@@ -146,13 +162,11 @@ func (b binder) at(want iceberg.NestedField, t arrow.DataType, index int, stored
 	}
 	types, storedFields := inner.(arrow.NestedType).Fields(), storedInner.(arrow.NestedType).Fields()
 	for i, field := range nested.Fields() {
-		var child parquetio.Column
-		var err error
+		place := i
 		if t.ID() == arrow.STRUCT {
-			child, err = b.find(field, types[i].Type, storedFields, mapping)
-		} else {
-			child, err = b.at(field, types[i].Type, i, storedFields[i].Type, mappingOf(mapping, field.ID).Fields)
+			place = unplaced
 		}
+		child, err := find(field, types[i].Type, storedFields, place)
 		if err != nil {
 			return c, err
 		}

@@ -1,5 +1,5 @@
-// Package scan reads Iceberg tables: the rows of one snapshot, and the change
-// between two.
+// Package scan reads Iceberg and Delta tables: the rows of one snapshot, and the
+// change between two.
 //
 // A snapshot is a set of live data files, each with the deletes that apply to
 // it. The change between two snapshots is the difference of those sets: the
@@ -7,6 +7,9 @@
 // in both gives the rows on which its old and new deletes disagree. That one
 // rule covers appends, rewrites, every kind of delete, and rollback. A replace
 // snapshot changes no rows, so history is cut at each and nothing is read for it.
+//
+// A Delta table differs only in where its files are listed and how its columns
+// are found in them. Package deltalog reads its log.
 //
 // Columns are found by field id and come out in the types of the schema given,
 // whichever schema a file was written with. What cannot be read is an error

@@ -34,7 +34,7 @@ func (t *Table) equalityKey(deletes *File) (*equalityKey, error) {
 			if err != nil {
 				return nil, err
 			}
-			describe(&name, c.NestedField)
+			t.describe(&name, c.NestedField)
 			if key.columns = append(key.columns, c); c.ID == id {
 				key.flat = append(key.flat, c)
 			}
@@ -111,7 +111,7 @@ func (t *Table) readEquality(ctx context.Context, deletes *File, key *equalityKe
 	if err != nil {
 		return nil, err
 	}
-	columns, err := t.bind(ctx, deletes, opened, key.columns)
+	columns, err := t.format.bind(ctx, deletes, opened, key.columns)
 	if err != nil {
 		return nil, err
 	}

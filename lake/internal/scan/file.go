@@ -21,7 +21,7 @@ var ErrEncrypted = errors.New("it uses Iceberg encryption, which is not supporte
 // names data files.
 const deletedFileID = 2147483546
 
-// File is a live data or delete file.
+// File is a live data or delete file. One of a Delta table has only its DataFile.
 type File struct {
 	iceberg.DataFile
 	Entry    iceberg.ManifestEntry
@@ -76,7 +76,12 @@ func (f *File) id() fileID {
 	return id
 }
 
-func (f *File) sequence() int64 { return f.Entry.SequenceNum() }
+func (f *File) sequence() int64 {
+	if f.Entry == nil {
+		return 0
+	}
+	return f.Entry.SequenceNum()
+}
 
 func (f *File) is(format iceberg.FileFormat) bool {
 	return strings.EqualFold(string(f.FileFormat()), string(format))

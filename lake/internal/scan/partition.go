@@ -48,7 +48,15 @@ func (t *Table) resolveSpecs() map[int32]spec {
 // inFile returns the field's value in a file, as statistics.
 func (p partitionField) inFile(f *File) filter.Stats {
 	scalar, present := f.partition().values[p.id]
-	if !present || !filter.Comparable(p.result, p.result) {
+	if !present {
+		return filter.Stats{}
+	}
+	return statsOfScalar(scalar, p.result)
+}
+
+// statsOfScalar describes rows that all have one value, of type t.
+func statsOfScalar(scalar any, t arrow.DataType) filter.Stats {
+	if !filter.Comparable(t, t) {
 		return filter.Stats{}
 	}
 	var value *filter.Value
@@ -60,11 +68,11 @@ func (p partitionField) inFile(f *File) filter.Stats {
 			value.Int = 1
 		}
 	case int64:
-		value = filter.Number(p.result, decimal128.FromI64(v))
+		value = filter.Number(t, decimal128.FromI64(v))
 	case decimal128.Num:
-		value = filter.Number(p.result, v)
+		value = filter.Number(t, v)
 	case string:
-		if filter.Comparable(p.result, arrow.BinaryTypes.Binary) {
+		if filter.Comparable(t, arrow.BinaryTypes.Binary) {
 			value = &filter.Value{Bytes: []byte(v)}
 		}
 	}

@@ -45,6 +45,9 @@ func (t *Table) Deleted(ctx context.Context, task Task) ([]int64, error) {
 func (f *Files) positionDeletes(ctx context.Context, file *File) (positionDeletes, error) {
 	location := f.locate(file.FilePath())
 	return f.positions.get(fmt.Sprint(location, "@", file.id().offset), func() (positionDeletes, error) {
+		if logged, ok := file.DataFile.(loggedFile); ok {
+			return logged.deleted(ctx)
+		}
 		if !file.isVector() {
 			return f.readPositions(ctx, file)
 		}

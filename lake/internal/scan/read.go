@@ -100,7 +100,7 @@ func (t *Table) read(ctx context.Context, sink *parquetio.Sink, out *output, p p
 	if err != nil {
 		return err
 	}
-	bound, err := t.bind(ctx, p.data, opened, columns)
+	bound, err := t.format.bind(ctx, p.data, opened, columns)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/refresher/refresher/lake/internal/deltalog"
 )
 
 // column is a top-level field together with the Arrow type that it is read as.
@@ -41,7 +43,7 @@ func schemaOf(columns []column) *arrow.Schema {
 
 func unsupportedIn(t iceberg.Type) iceberg.Type {
 	switch t := t.(type) {
-	case iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType:
+	case iceberg.VariantType, iceberg.GeometryType, iceberg.GeographyType, deltalog.Unreadable:
 		return t
 	case iceberg.NestedType:
 		for _, field := range t.Fields() {
@@ -53,11 +55,11 @@ func unsupportedIn(t iceberg.Type) iceberg.Type {
 	return nil
 }
 
-// ArrowSchema returns the types in which a schema's columns are read. A column
+// Schema returns the types in which the columns are read. A column
 // that cannot be read is there as binary, so that queries without it still bind.
-func ArrowSchema(schema *iceberg.Schema) (*arrow.Schema, error) {
-	columns := make([]column, schema.NumFields())
-	for i, field := range schema.Fields() {
+func (t *Table) Schema() (*arrow.Schema, error) {
+	columns := make([]column, len(t.fields))
+	for i, field := range t.fields {
 		if unsupportedIn(field.Type) != nil {
 			field.Type = iceberg.PrimitiveTypes.Binary
 		}
@@ -90,17 +92,17 @@ func (t *Table) Identity(columns []string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		describe(&out, c.NestedField)
+		t.describe(&out, c.NestedField)
 	}
 	return out.String(), nil
 }
 
-func describe(out *strings.Builder, field iceberg.NestedField) {
-	fmt.Fprintf(out, "%d:%q ", field.ID, field.Name)
+func (t *Table) describe(out *strings.Builder, field iceberg.NestedField) {
+	fmt.Fprintf(out, "%s:%q ", t.format.label(field), field.Name)
 	if nested, ok := field.Type.(iceberg.NestedType); ok {
 		out.WriteString(nested.Type() + "<")
 		for _, child := range nested.Fields() {
-			describe(out, child)
+			t.describe(out, child)
 		}
 		out.WriteString(">")
 	} else {

@@ -19,6 +19,8 @@ type Source struct {
 	size    int64
 	// deletedKeys is shared by the data files that the same equality deletes reach.
 	deletedKeys cache[condition]
+	// explain, if set, may replace the error from reading a file's change.
+	explain func(context.Context, fileChange, error) error
 }
 
 // Since reads the manifests that tell the change from another snapshot of the
@@ -28,11 +30,15 @@ func (t *Table) Since(ctx context.Context, from *table.Snapshot) (*Source, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{Table: t, changes: slices.Concat(parts...)}
-	for _, part := range parts {
-		s.size += estimate(part)
+	return t.withChanges(parts), nil
+}
+
+func (t *Table) withChanges(steps [][]fileChange) *Source {
+	s := &Source{Table: t, changes: slices.Concat(steps...)}
+	for _, changes := range steps {
+		s.size += estimate(changes)
 	}
-	return s, nil
+	return s
 }
 
 // estimate guesses the rows in a step's change: at least one for each file.
@@ -71,13 +77,20 @@ func (s *Source) Change(ctx context.Context, columns []string) (array.RecordRead
 	}
 	return parquetio.Stream(ctx, out.schema, false, func(ctx context.Context, sink *parquetio.Sink) error {
 		return sink.Each(ctx, len(s.changes), func(ctx context.Context, i int) error {
-			c := s.changes[i]
-			if c.live != both {
-				return s.readLive(ctx, sink, out, Task{c.data, slices.Concat(c.before, c.after)}, condition{}, c.live)
+			err := s.readChange(ctx, sink, out, s.changes[i])
+			if err != nil && s.explain != nil {
+				return s.explain(ctx, s.changes[i], err)
 			}
-			return s.readRedeleted(ctx, sink, out, c)
+			return err
 		})
 	}), nil
+}
+
+func (s *Source) readChange(ctx context.Context, sink *parquetio.Sink, out *output, c fileChange) error {
+	if c.live != both {
+		return s.readLive(ctx, sink, out, Task{c.data, slices.Concat(c.before, c.after)}, condition{}, c.live)
+	}
+	return s.readRedeleted(ctx, sink, out, c)
 }
 
 // readRedeleted emits the rows on which a file's old and new deletes disagree:

@@ -25,27 +25,48 @@ type Table struct {
 	MetadataLocation string
 
 	files    *Files
+	fields   []iceberg.NestedField
+	format   format
+	examined atomic.Int64
+
+	// The rest is set for Iceberg tables only.
 	metadata table.Metadata
 	snapshot *table.Snapshot
-	fields   []iceberg.NestedField
-
 	specs    func() map[int32]spec
 	mapping  func() iceberg.NameMapping
 	keys     cache[*equalityKey]
-	examined atomic.Int64
 }
+
+// format is what differs between Iceberg and Delta tables.
+type format interface {
+	size() int64
+	// label says how a field is told from others of the same name.
+	label(field iceberg.NestedField) string
+	// plan returns the data files that may hold wanted rows.
+	plan(ctx context.Context, wanted condition) ([]Task, error)
+	// bind says where each column is in a file.
+	bind(ctx context.Context, file *File, opened *parquetio.File, columns []column) ([]parquetio.Column, error)
+}
+
+// icebergFormat finds a table's files in its manifests.
+type icebergFormat struct{ *Table }
+
+func (icebergFormat) label(field iceberg.NestedField) string { return strconv.Itoa(field.ID) }
 
 // NewTable returns a snapshot's rows; a nil snapshot has none. The schema need
 // not be one of the table's: its fields are matched by id, so those with new ids
 // read as their default or as NULL.
 func NewTable(files *Files, metadata table.Metadata, snapshot *table.Snapshot, schema *iceberg.Schema) *Table {
 	t := &Table{files: files, metadata: metadata, snapshot: snapshot, fields: schema.Fields()}
+	t.format = icebergFormat{t}
 	t.specs, t.mapping = sync.OnceValue(t.resolveSpecs), sync.OnceValue(t.nameMapping)
 	return t
 }
 
-// Size estimates the number of rows from the snapshot's summary.
-func (t *Table) Size() int64 {
+// Size estimates the number of rows from metadata.
+func (t *Table) Size() int64 { return t.format.size() }
+
+func (t icebergFormat) size() int64 {
 	if t.snapshot == nil {
 		return 0
 	}
@@ -72,7 +93,7 @@ func (t *Table) Rows(ctx context.Context, columns []string, where zset.Filter) (
 		return nil, err
 	}
 	wanted := newCondition(where, t.columnsIn(where))
-	tasks, err := t.plan(ctx, wanted)
+	tasks, err := t.format.plan(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +123,7 @@ func (t *Table) columnsIn(where zset.Filter) []column {
 
 // Live returns every data file of the snapshot.
 func (t *Table) Live(ctx context.Context) ([]Task, error) {
-	return t.plan(ctx, condition{})
+	return t.format.plan(ctx, condition{})
 }
 
 // Read streams the live rows of some data files, in the order of tasks and rows.
@@ -114,18 +135,18 @@ func (t *Table) Read(ctx context.Context, tasks []Task, columns []string) (array
 	return t.stream(ctx, out, tasks, condition{}, true), nil
 }
 
-func (t *Table) plan(ctx context.Context, wanted condition) ([]Task, error) {
+func (t icebergFormat) plan(ctx context.Context, wanted condition) ([]Task, error) {
 	manifests, err := t.files.Manifests(ctx, t.snapshot)
 	if err != nil {
 		return nil, err
 	}
 	data, err := t.files.allEntries(ctx, only(manifests, func(m iceberg.ManifestFile) bool {
-		return isData(m) && wanted.mayMatchManifest(t, m)
+		return isData(m) && wanted.mayMatchManifest(t.Table, m)
 	}))
 	if err != nil {
 		return nil, err
 	}
-	return t.withDeletes(ctx, manifests, only(data, func(f *File) bool { return wanted.mayMatchFile(t, f) }))
+	return t.withDeletes(ctx, manifests, only(data, func(f *File) bool { return wanted.mayMatchFile(t.Table, f) }))
 }
 
 func (t *Table) stream(ctx context.Context, out *output, tasks []Task, wanted condition, ordered bool) array.RecordReader {

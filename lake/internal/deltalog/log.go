@@ -1,0 +1,155 @@
+package deltalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/refresher/refresher/internal/parquetio"
+	"github.com/refresher/refresher/internal/store"
+)
+
+// overlap is the number of the log's files that are fetched at once.
+const overlap = 16
+
+// ErrNoTable reports a location without a log.
+var ErrNoTable = errors.New("holds no Delta table: it has no commit in _delta_log")
+
+// log is a table's log, and what has been read of it. The methods of Version
+// hold its lock.
+type log struct {
+	sync.Mutex
+	store        store.Store
+	parquet      *parquetio.Reader
+	root, folder string
+
+	listed      listing
+	commits     map[int64]*entry
+	checkpoints map[int64]*entry
+}
+
+// Open returns the latest version of the table in a folder.
+func Open(ctx context.Context, s store.Store, location string) (*Version, error) {
+	root := strings.TrimSuffix(strings.TrimSuffix(location, "/"), "/_delta_log")
+	l := &log{
+		store: s, parquet: parquetio.NewReader(s), root: root, folder: store.Join(root, "_delta_log"),
+		listed: newListing(), commits: map[int64]*entry{}, checkpoints: map[int64]*entry{},
+	}
+	if err := l.listRecent(ctx); err != nil {
+		return nil, err
+	}
+	if l.listed.latest < 0 {
+		return nil, fmt.Errorf("%s %w", root, ErrNoTable)
+	}
+	v, err := l.version(ctx, l.listed.latest)
+	if err != nil {
+		return nil, fmt.Errorf("the Delta table %s: %w", root, err)
+	}
+	return v, nil
+}
+
+// fetchAll calls fetch for 0 to n-1, several at once.
+func fetchAll(ctx context.Context, n int, fetch func(ctx context.Context, i int) (*entry, error)) ([]*entry, error) {
+	entries := make([]*entry, n)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(overlap)
+	for i := range n {
+		group.Go(func() (err error) {
+			entries[i], err = fetch(ctx, i)
+			return err
+		})
+	}
+	return entries, group.Wait()
+}
+
+func (l *log) name(version int64, suffix string) string {
+	return store.Join(l.folder, fmt.Sprintf("%020d.%s", version, suffix))
+}
+
+func (l *log) readJSON(ctx context.Context, location string) (*entry, error) {
+	text, err := l.store.Read(ctx, location)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", location, err)
+	}
+	e, err := parseEntry(l.root, text)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", location, err)
+	}
+	return e, nil
+}
+
+// commitsAfter returns the commits that lead from one version to another.
+func (l *log) commitsAfter(ctx context.Context, from, to int64) ([]*entry, error) {
+	commits, err := fetchAll(ctx, int(to-from), func(ctx context.Context, i int) (*entry, error) {
+		version := from + 1 + int64(i)
+		if known := l.commits[version]; known != nil {
+			return known, nil
+		}
+		return l.readJSON(ctx, l.name(version, "json"))
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range commits {
+		l.commits[from+1+int64(i)] = c
+	}
+	return commits, nil
+}
+
+// digestOf returns "" for a commit that was cleaned away.
+func (l *log) digestOf(ctx context.Context, version int64) (string, error) {
+	if !l.listed.commits[version] {
+		return "", nil
+	}
+	commits, err := l.commitsAfter(ctx, version-1, version)
+	if err != nil {
+		return "", err
+	}
+	return commits[0].digest, nil
+}
+
+// checksum is the summary that some writers leave beside each commit.
+type checksum struct {
+	header
+	Files *int `json:"numFiles"`
+}
+
+// checksumOf returns the zero checksum where there is none that can be used.
+func (l *log) checksumOf(ctx context.Context, version int64) (checksum, error) {
+	if !l.listed.checksums[version] {
+		return checksum{}, nil
+	}
+	text, err := l.store.Read(ctx, l.name(version, "crc"))
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return checksum{}, fmt.Errorf("reading %s: %w", l.name(version, "crc"), err)
+	}
+	var sum checksum
+	if json.Unmarshal(text, &sum) != nil || !sum.complete() {
+		return checksum{}, nil
+	}
+	return sum, nil
+}
+
+// headerOf reads of a checkpoint only the columns that hold the header.
+func (l *log) headerOf(ctx context.Context, base, version int64) (h header, err error) {
+	commits, err := l.commitsAfter(ctx, base, version)
+	for _, c := range slices.Backward(commits) {
+		h = h.or(c.header)
+	}
+	for _, part := range l.listed.checkpoints[base] {
+		if err != nil || h.complete() {
+			break
+		}
+		var e *entry
+		if e, err = l.readPart(ctx, part, headerColumns); err == nil {
+			h = h.or(e.header)
+		}
+	}
+	return h, err
+}

@@ -1,0 +1,156 @@
+package deltalog
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/refresher/refresher/internal/store"
+)
+
+const (
+	portableBitmap = 1681511377 // the magic number of the one format that the protocol has
+	uuidDigits     = 20
+	base85Digits   = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+)
+
+// Vector says where a deletion vector is. A nil Vector deletes nothing.
+type Vector struct {
+	Storage string `json:"storageType"`
+	Text    string `json:"pathOrInlineDv"`
+	Offset  int32  `json:"offset"`
+	Size    int32  `json:"sizeInBytes"`
+	Rows    int64  `json:"cardinality"`
+}
+
+// ID tells the vectors of one data file apart.
+func (d *Vector) ID() string {
+	if d == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s%s@%d", d.Storage, d.Text, d.Offset)
+}
+
+// Count returns the number of deleted rows.
+func (d *Vector) Count() int64 {
+	if d == nil {
+		return 0
+	}
+	return d.Rows
+}
+
+// Deleted returns the sorted positions in the deletion vector of a file that has one.
+func (v *Version) Deleted(ctx context.Context, f *File) ([]int64, error) {
+	rows, known := f.Rows()
+	if !known {
+		rows = math.MaxInt64
+	}
+	bitmap, err := f.Vector.fetch(ctx, v.log.store, v.log.root)
+	var positions []int64
+	if err == nil {
+		positions, err = decodeBitmap(bitmap, f.Vector.Rows, rows)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the deletion vector of %s: %w", f.Location, err)
+	}
+	return positions, nil
+}
+
+func (d *Vector) fetch(ctx context.Context, s store.Store, root string) ([]byte, error) {
+	if d.Size < 0 || d.Offset < 0 {
+		return nil, errors.New("its size or offset is negative")
+	}
+	if d.Storage == "i" {
+		bitmap, err := decodeBase85(d.Text)
+		return bitmap[:min(len(bitmap), int(d.Size))], err
+	}
+	location, err := d.location(root)
+	if err != nil {
+		return nil, err
+	}
+	// A file starts with its format's version. A vector has its length before it,
+	// and its checksum after.
+	framed, err := s.ReadRange(ctx, location, int64(max(d.Offset, 1)), int64(d.Size)+8)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", location, err)
+	}
+	bitmap := framed[4 : len(framed)-4]
+	if binary.BigEndian.Uint32(framed) != uint32(d.Size) || binary.BigEndian.Uint32(framed[len(framed)-4:]) != crc32.ChecksumIEEE(bitmap) {
+		return nil, fmt.Errorf("%s is damaged: the length or the checksum is wrong", location)
+	}
+	return bitmap, nil
+}
+
+func (d *Vector) location(root string) (string, error) {
+	switch {
+	case d.Storage == "p":
+		return resolve(root, d.Text)
+	case d.Storage != "u":
+		return "", fmt.Errorf("the storage type %q is not supported", d.Storage)
+	case len(d.Text) < uuidDigits:
+		return "", fmt.Errorf("%q does not name a file", d.Text)
+	}
+	folder := d.Text[:len(d.Text)-uuidDigits]
+	id, err := decodeBase85(d.Text[len(folder):])
+	if err != nil {
+		return "", err
+	}
+	return store.Join(root, folder, fmt.Sprintf("deletion_vector_%x-%x-%x-%x-%x.bin", id[:4], id[4:6], id[6:8], id[8:10], id[10:])), nil
+}
+
+// decodeBase85 reads Z85, in which five digits stand for four bytes.
+func decodeBase85(text string) (data []byte, err error) {
+	for rest := text; rest != ""; rest = rest[5:] {
+		valid, word := len(rest) >= 5, int64(0)
+		for i := 0; valid && i < 5; i++ {
+			digit := strings.IndexByte(base85Digits, rest[i])
+			valid, word = digit >= 0, word*85+int64(digit)
+		}
+		if !valid || word > math.MaxUint32 {
+			return nil, fmt.Errorf("%.40q is not in Base85", text)
+		}
+		data = binary.BigEndian.AppendUint32(data, uint32(word))
+	}
+	return data, nil
+}
+
+// decodeBitmap returns exactly count positions, which ascend and lie below limit.
+func decodeBitmap(data []byte, count, limit int64) (positions []int64, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			positions, err = nil, fmt.Errorf("it is damaged: %v", cause)
+		}
+	}()
+	if len(data) < 12 || binary.LittleEndian.Uint32(data) != portableBitmap {
+		return nil, errors.New("it is not a portable Roaring bitmap")
+	}
+	in, last := bytes.NewBuffer(data[12:]), int64(-1)
+	for range binary.LittleEndian.Uint64(data[4:]) {
+		var high uint32
+		low := roaring.New()
+		if err = binary.Read(in, binary.LittleEndian, &high); err == nil {
+			_, err = low.ReadFrom(in)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("it is damaged: %w", err)
+		}
+		for each := low.Iterator(); each.HasNext() && int64(len(positions)) <= count; {
+			position := int64(high)<<32 | int64(each.Next())
+			if position <= last || position >= limit {
+				return nil, fmt.Errorf("it is damaged: position %d is out of order, or beyond the file", position)
+			}
+			positions, last = append(positions, position), position
+		}
+	}
+	if int64(len(positions)) != count {
+		return nil, fmt.Errorf("it is damaged: it does not hold the %d positions that the log states", count)
+	}
+	return positions, nil
+}

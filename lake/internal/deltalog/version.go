@@ -1,0 +1,136 @@
+package deltalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/refresher/refresher/internal/store"
+)
+
+// Version is a table as of one commit. It is safe for concurrent use.
+type Version struct {
+	// Table is the id that the table got when it was created.
+	Table  string
+	Mark   Mark
+	Schema *Schema
+
+	log *log
+	// statedFiles is the number of live files, if the writer recorded it.
+	statedFiles *int
+	files       []*File // nil until they are known
+	changes     map[Mark][]Step
+}
+
+// Mark identifies a version of a table in later runs.
+type Mark struct {
+	Number int64
+	// Digest tells the commit from another of the same number. It may be "".
+	Digest string
+}
+
+func (m Mark) contradicts(digest string) bool {
+	return m.Digest != "" && digest != "" && m.Digest != digest
+}
+
+// Lost is the error that says why the log cannot lead from a mark to a version.
+type Lost string
+
+func (l Lost) Error() string { return string(l) }
+
+func (l *log) version(ctx context.Context, number int64) (*Version, error) {
+	base, err := l.baseOf(ctx, number)
+	if err != nil {
+		return nil, err
+	}
+	sum, err := l.checksumOf(ctx, number)
+	if err == nil && !sum.complete() {
+		sum.header, err = l.headerOf(ctx, base, number)
+	}
+	if err != nil {
+		return nil, err
+	}
+	v := &Version{log: l, statedFiles: sum.Files, changes: map[Mark][]Step{}}
+	if v.Schema, err = sum.schema(); err != nil {
+		return nil, err
+	}
+	digest, err := l.digestOf(ctx, number)
+	v.Table, v.Mark = sum.Metadata.ID, Mark{number, digest}
+	return v, err
+}
+
+// At returns another version of the table. The error may be a Lost.
+func (v *Version) At(ctx context.Context, mark Mark) (*Version, error) {
+	if mark == v.Mark {
+		return v, nil
+	}
+	v.log.Lock()
+	defer v.log.Unlock()
+	if err := v.recognize(ctx, mark); err != nil {
+		return nil, err
+	}
+	other, err := v.log.version(ctx, mark.Number)
+	return other, cleaned(err, mark)
+}
+
+// recognize makes sure that a mark comes from this log.
+func (v *Version) recognize(ctx context.Context, mark Mark) error {
+	if mark.Number < 0 || mark.Number > v.log.listed.latest {
+		return Lost(fmt.Sprintf("the log ends at version %d, before version %d that was read", v.log.listed.latest, mark.Number))
+	}
+	if _, err := v.log.baseOf(ctx, mark.Number); err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	digest, err := v.log.digestOf(ctx, mark.Number)
+	if mark.contradicts(digest) {
+		return Lost(fmt.Sprintf("commit %d of the log was replaced by another", mark.Number))
+	}
+	return cleaned(err, mark)
+}
+
+// cleaned turns the absence of a file of the log into a Lost.
+func cleaned(err error, mark Mark) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return Lost(fmt.Sprintf("version %d was cleaned from the log", mark.Number))
+	}
+	return err
+}
+
+// Files returns the live files, which must not be modified, by location.
+func (v *Version) Files(ctx context.Context) ([]*File, error) {
+	v.log.Lock()
+	defer v.log.Unlock()
+	err := v.loadFiles(ctx)
+	return v.files, err
+}
+
+func (v *Version) loadFiles(ctx context.Context) error {
+	if v.files != nil {
+		return nil
+	}
+	s, err := v.log.stateAt(ctx, v.Mark.Number)
+	if err != nil {
+		return err
+	}
+	return v.keepFiles(s)
+}
+
+func (v *Version) keepFiles(s *state) error {
+	files := slices.AppendSeq(make([]*File, 0, len(s.live)), maps.Values(s.live))
+	slices.SortFunc(files, byLocation)
+	for i := 1; i < len(files); i++ {
+		if files[i].Location == files[i-1].Location {
+			return fmt.Errorf("the log is damaged: version %d holds %s twice, with different deletion vectors", v.Mark.Number, files[i].Location)
+		}
+	}
+	if v.statedFiles != nil && *v.statedFiles != len(files) {
+		return fmt.Errorf("the log is damaged: it gives %d files, and %s says %d", len(files), v.log.name(v.Mark.Number, "crc"), *v.statedFiles)
+	}
+	v.files = files
+	return nil
+}
+
+func byLocation(a, b *File) int { return strings.Compare(a.Location, b.Location) }

@@ -1,0 +1,137 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/refresher/refresher/internal/store"
+	"github.com/refresher/refresher/lake/internal/scan"
+)
+
+// origin is one version of a table's metadata, and the way to its files.
+type origin struct {
+	files    *scan.Files
+	metadata table.Metadata
+	location string
+}
+
+// Pin returns the table as it was loaded, under its current schema. It makes no
+// request.
+func (t *Table) Pin() (*Snapshot, error) {
+	return origin{t.scanFiles(), t.entry.Metadata, t.entry.MetadataLocation}.pin()
+}
+
+// PinIceberg returns an Iceberg table that is in no catalog. The location is a
+// metadata file, or a table's folder, in which case the metadata file with the
+// highest version is taken. The folder may be a copy: files recorded under the
+// table's old location are then read from it.
+func (c *Catalog) PinIceberg(ctx context.Context, location string) (*Snapshot, error) {
+	external, err := c.filesIn(c.store).OpenExternal(ctx, location)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return origin{external.Files, external.Metadata, external.Location}.pin()
+}
+
+// scanFiles returns the cache of manifests and footers that the table shares
+// with every other table of the catalog in the same store.
+func (t *Table) scanFiles() *scan.Files { return t.catalog.filesIn(t.entry.Store) }
+
+func (o origin) pin() (*Snapshot, error) {
+	encrypted := o.metadata.Properties()["encryption.key-id"] != ""
+	for range o.metadata.EncryptionKeys() {
+		encrypted = true
+	}
+	if encrypted {
+		return nil, fmt.Errorf("table %s: %w", o.metadata.Location(), scan.ErrEncrypted)
+	}
+	return o.at(o.metadata.CurrentSnapshot(), o.metadata.CurrentSchema())
+}
+
+func (o origin) at(head *table.Snapshot, fields *iceberg.Schema) (*Snapshot, error) {
+	m := icebergMoment{o, head, fields}
+	s, err := newSnapshot(m, m.newScan())
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", o.metadata.Location(), err)
+	}
+	return s, nil
+}
+
+// icebergMoment is a snapshot of an Iceberg table, under one schema.
+type icebergMoment struct {
+	origin
+	head   *table.Snapshot // nil if the table has none
+	fields *iceberg.Schema
+}
+
+func (s icebergMoment) newScan() *scan.Table {
+	rows := scan.NewTable(s.files, s.metadata, s.head, s.fields)
+	rows.MetadataLocation = s.location
+	return rows
+}
+
+func (s icebergMoment) position() sourcePosition {
+	p := sourcePosition{Type: icebergPosition, Table: s.metadata.TableUUID().String(), Schema: s.fields.ID}
+	if s.head != nil {
+		p.Snapshot = &s.head.SnapshotID
+	}
+	return p
+}
+
+func (s icebergMoment) unchanged(position []byte) bool {
+	from, _, err := s.locate(position)
+	return err == nil && scan.Unchanged(s.metadata, from, s.head)
+}
+
+func (s icebergMoment) since(ctx context.Context, position []byte) (*scan.Source, error) {
+	from := s.head
+	if position != nil {
+		var err error
+		if from, _, err = s.locate(position); err != nil {
+			return nil, err
+		}
+	}
+	return s.newScan().Since(ctx, from)
+}
+
+func (s icebergMoment) snapshotAt(position []byte) (*Snapshot, error) {
+	head, fields, err := s.locate(position)
+	if err != nil {
+		return nil, err
+	}
+	return s.at(head, fields)
+}
+
+// locate returns a snapshot with the rows of a position, and its schema.
+func (s icebergMoment) locate(position []byte) (*table.Snapshot, *iceberg.Schema, error) {
+	p, err := parseOwnPosition(position, icebergPosition, s.metadata.TableUUID().String())
+	if err != nil {
+		return nil, nil, err
+	}
+	metadata := s.metadata
+	fields := s.fields
+	for _, schema := range metadata.Schemas() {
+		if schema.ID == p.Schema {
+			fields = schema
+		}
+	}
+	if p.Snapshot == nil {
+		return nil, fields, nil
+	}
+	if snapshot := metadata.SnapshotByID(*p.Snapshot); snapshot != nil {
+		return snapshot, fields, nil
+	}
+	for _, child := range metadata.Snapshots() {
+		if child.ParentSnapshotID != nil && *child.ParentSnapshotID == *p.Snapshot && scan.IsCompaction(&child) {
+			return &child, fields, nil
+		}
+	}
+	return nil, nil, &HistoryLostError{fmt.Sprintf("snapshot %d has expired", *p.Snapshot)}
+}
