@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -25,6 +26,7 @@ type moment interface {
 	unchanged(position []byte) bool
 	since(ctx context.Context, position []byte) (*scan.Source, error)
 	snapshotAt(position []byte) (*Snapshot, error)
+	retention() (keeps time.Duration, setting string, oldest time.Time)
 }
 
 func newSnapshot(m moment, rows *scan.Table) (*Snapshot, error) {

@@ -10,10 +10,18 @@ import (
 )
 
 // PinDelta returns the latest version of the Delta Lake table in a folder, or
-// ErrNotFound if there is none. It reads only what it takes to know the schema.
+// ErrNotFound if there is none. It reads only what it takes to know the schema:
+// less, if it is given positions that earlier pins of the table had.
+//
 // The snapshot's Size and At read more of the log, with the values of ctx.
-func (c *Catalog) PinDelta(ctx context.Context, location string) (*Snapshot, error) {
-	version, err := deltalog.Open(ctx, c.store, location)
+func (c *Catalog) PinDelta(ctx context.Context, location string, earlier ...[]byte) (*Snapshot, error) {
+	var known []deltalog.Mark
+	for _, position := range earlier {
+		if p, err := parsePosition(position); err == nil && p.Type == deltaPosition && p.Snapshot != nil {
+			known = append(known, p.mark())
+		}
+	}
+	version, err := deltalog.Open(ctx, c.store, location, known...)
 	if errors.Is(err, deltalog.ErrNoTable) {
 		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
@@ -37,7 +45,7 @@ func (d deltaMoment) snapshot() (*Snapshot, error) {
 
 func (d deltaMoment) position() sourcePosition {
 	mark := d.version.Mark
-	return sourcePosition{Type: deltaPosition, Table: d.version.Table, Snapshot: &mark.Number, Commit: mark.Digest}
+	return sourcePosition{Type: deltaPosition, Table: d.version.Table, Snapshot: &mark.Number, Commit: mark.Digest, Settled: mark.Settled}
 }
 
 func (d deltaMoment) mark(position []byte) (deltalog.Mark, error) {
@@ -48,7 +56,11 @@ func (d deltaMoment) mark(position []byte) (deltalog.Mark, error) {
 	if p.Snapshot == nil {
 		return deltalog.Mark{}, historyLost("the recorded position has no version")
 	}
-	return deltalog.Mark{Number: *p.Snapshot, Digest: p.Commit}, nil
+	return p.mark(), nil
+}
+
+func (p sourcePosition) mark() deltalog.Mark {
+	return deltalog.Mark{Number: *p.Snapshot, Digest: p.Commit, Settled: p.Settled}
 }
 
 func (d deltaMoment) unchanged(position []byte) bool {

@@ -18,7 +18,9 @@ type sourcePosition struct {
 	Table    string `json:"table"`
 	Snapshot *int64 `json:"snapshot,omitempty,string"` // as text, since JSON tools round large numbers
 	Schema   int    `json:"schema"`
-	Commit   string `json:"commit,omitempty"` // the digest of a Delta table's commit
+	// Of a Delta table: the rest of its deltalog.Mark.
+	Commit  string   `json:"commit,omitempty"`
+	Settled [2]int64 `json:"settled,omitzero"`
 }
 
 // HistoryLostError reports that a source can no longer tell what has changed

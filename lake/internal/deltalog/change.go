@@ -55,7 +55,7 @@ func (v *Version) stepsFrom(ctx context.Context, from int64) ([]Step, error) {
 		if nextErr != nil {
 			return nil, nextErr
 		}
-		if !next[0].claimsNoChange() {
+		if !next[0].claimsNoChange() || next[0].oneSided() {
 			break
 		}
 		from++

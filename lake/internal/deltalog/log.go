@@ -2,10 +2,8 @@ package deltalog
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -34,8 +32,9 @@ type log struct {
 	checkpoints map[int64]*entry
 }
 
-// Open returns the latest version of the table in a folder.
-func Open(ctx context.Context, s store.Store, location string) (*Version, error) {
+// Open returns the latest version of the table in a folder. Marks from earlier
+// runs only save requests, and may be of any table.
+func Open(ctx context.Context, s store.Store, location string, known ...Mark) (*Version, error) {
 	root := strings.TrimSuffix(strings.TrimSuffix(location, "/"), "/_delta_log")
 	l := &log{
 		store: s, parquet: parquetio.NewReader(s), root: root, folder: store.Join(root, "_delta_log"),
@@ -47,7 +46,7 @@ func Open(ctx context.Context, s store.Store, location string) (*Version, error)
 	if l.listed.latest < 0 {
 		return nil, fmt.Errorf("%s %w", root, ErrNoTable)
 	}
-	v, err := l.version(ctx, l.listed.latest)
+	v, err := l.version(ctx, l.listed.latest, known...)
 	if err != nil {
 		return nil, fmt.Errorf("the Delta table %s: %w", root, err)
 	}
@@ -86,18 +85,25 @@ func (l *log) readJSON(ctx context.Context, location string) (*entry, error) {
 
 // commitsAfter returns the commits that lead from one version to another.
 func (l *log) commitsAfter(ctx context.Context, from, to int64) ([]*entry, error) {
-	commits, err := fetchAll(ctx, int(to-from), func(ctx context.Context, i int) (*entry, error) {
-		version := from + 1 + int64(i)
-		if known := l.commits[version]; known != nil {
+	var numbers []int64
+	for number := from + 1; number <= to; number++ {
+		numbers = append(numbers, number)
+	}
+	return l.readCommits(ctx, numbers)
+}
+
+func (l *log) readCommits(ctx context.Context, numbers []int64) ([]*entry, error) {
+	commits, err := fetchAll(ctx, len(numbers), func(ctx context.Context, i int) (*entry, error) {
+		if known := l.commits[numbers[i]]; known != nil {
 			return known, nil
 		}
-		return l.readJSON(ctx, l.name(version, "json"))
+		return l.readJSON(ctx, l.name(numbers[i], "json"))
 	})
 	if err != nil {
 		return nil, err
 	}
 	for i, c := range commits {
-		l.commits[from+1+int64(i)] = c
+		l.commits[numbers[i]] = c
 	}
 	return commits, nil
 }
@@ -112,44 +118,4 @@ func (l *log) digestOf(ctx context.Context, version int64) (string, error) {
 		return "", err
 	}
 	return commits[0].digest, nil
-}
-
-// checksum is the summary that some writers leave beside each commit.
-type checksum struct {
-	header
-	Files *int `json:"numFiles"`
-}
-
-// checksumOf returns the zero checksum where there is none that can be used.
-func (l *log) checksumOf(ctx context.Context, version int64) (checksum, error) {
-	if !l.listed.checksums[version] {
-		return checksum{}, nil
-	}
-	text, err := l.store.Read(ctx, l.name(version, "crc"))
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return checksum{}, fmt.Errorf("reading %s: %w", l.name(version, "crc"), err)
-	}
-	var sum checksum
-	if json.Unmarshal(text, &sum) != nil || !sum.complete() {
-		return checksum{}, nil
-	}
-	return sum, nil
-}
-
-// headerOf reads of a checkpoint only the columns that hold the header.
-func (l *log) headerOf(ctx context.Context, base, version int64) (h header, err error) {
-	commits, err := l.commitsAfter(ctx, base, version)
-	for _, c := range slices.Backward(commits) {
-		h = h.or(c.header)
-	}
-	for _, part := range l.listed.checkpoints[base] {
-		if err != nil || h.complete() {
-			break
-		}
-		var e *entry
-		if e, err = l.readPart(ctx, part, headerColumns); err == nil {
-			h = h.or(e.header)
-		}
-	}
-	return h, err
 }

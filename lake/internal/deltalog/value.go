@@ -61,8 +61,8 @@ func parseValue(text string, t arrow.DataType) (any, error) {
 	case *arrow.Decimal128Type:
 		return parseDecimal(text, t)
 	case *arrow.Date32Type:
-		day, err := time.Parse(time.DateOnly, text)
-		return day.Unix() / (24 * 60 * 60), err
+		date, err := time.Parse(time.DateOnly, text)
+		return date.Unix() / int64(day/time.Second), err
 	case *arrow.TimestampType:
 		for _, layout := range timeLayouts {
 			if moment, err := time.Parse(layout, text); err == nil {

@@ -18,7 +18,8 @@ type Version struct {
 	Mark   Mark
 	Schema *Schema
 
-	log *log
+	log        *log
+	properties map[string]string
 	// statedFiles is the number of live files, if the writer recorded it.
 	statedFiles *int
 	files       []*File // nil until they are known
@@ -30,6 +31,9 @@ type Mark struct {
 	Number int64
 	// Digest tells the commit from another of the same number. It may be "".
 	Digest string
+	// Settled holds the versions after which no commit up to this one has a
+	// protocol action, and none a metaData action.
+	Settled [2]int64
 }
 
 func (m Mark) contradicts(digest string) bool {
@@ -41,25 +45,23 @@ type Lost string
 
 func (l Lost) Error() string { return string(l) }
 
-func (l *log) version(ctx context.Context, number int64) (*Version, error) {
-	base, err := l.baseOf(ctx, number)
+func (l *log) version(ctx context.Context, number int64, known ...Mark) (*Version, error) {
+	s, err := l.summarize(ctx, number, known)
 	if err != nil {
 		return nil, err
 	}
-	sum, err := l.checksumOf(ctx, number)
-	if err == nil && !sum.complete() {
-		sum.header, err = l.headerOf(ctx, base, number)
-	}
+	schema, err := s.schema()
 	if err != nil {
-		return nil, err
-	}
-	v := &Version{log: l, statedFiles: sum.Files, changes: map[Mark][]Step{}}
-	if v.Schema, err = sum.schema(); err != nil {
 		return nil, err
 	}
 	digest, err := l.digestOf(ctx, number)
-	v.Table, v.Mark = sum.Metadata.ID, Mark{number, digest}
-	return v, err
+	if err != nil {
+		return nil, err
+	}
+	return &Version{
+		Table: s.Metadata.ID, Mark: Mark{number, digest, s.settled}, Schema: schema,
+		log: l, properties: s.Metadata.Configuration, statedFiles: s.Files, changes: map[Mark][]Step{},
+	}, nil
 }
 
 // At returns another version of the table. The error may be a Lost.
@@ -72,7 +74,7 @@ func (v *Version) At(ctx context.Context, mark Mark) (*Version, error) {
 	if err := v.recognize(ctx, mark); err != nil {
 		return nil, err
 	}
-	other, err := v.log.version(ctx, mark.Number)
+	other, err := v.log.version(ctx, mark.Number, mark)
 	return other, cleaned(err, mark)
 }
 
