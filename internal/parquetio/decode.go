@@ -9,20 +9,31 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"github.com/refresher/refresher/internal/parquetio/flat"
 )
 
 // columnDecoder walks through one column of one row group.
 type columnDecoder struct {
 	column Column
-	read   func(rows int) (arrow.Array, error) // nil if the file lacks the column
+	// One of read and chunk is set, unless the file lacks the column.
+	read   func(rows int) (arrow.Array, error)
+	chunk  *flat.Chunk
+	stored arrow.DataType
+	at     int
 }
 
-func (r *spanReader) columnDecoders(ctx context.Context, group int, columns []int) ([]columnDecoder, error) {
-	decoders := make([]columnDecoder, len(columns))
+func (r *spanReader) columnDecoders(ctx context.Context, group int, columns []int) ([]*columnDecoder, error) {
+	decoders := make([]*columnDecoder, len(columns))
 	for i, c := range columns {
-		d := &decoders[i]
-		if d.column = r.Columns[c]; d.column.Index == Absent {
+		d := &columnDecoder{column: r.Columns[c]}
+		if decoders[i] = d; d.column.Index == Absent {
 			continue
+		}
+		if leaves := r.file.leaves[d.column.Index]; len(leaves) == 1 {
+			if d.chunk, d.stored = r.flats[chunkID{r.file.location, group, leaves[0]}], r.file.leafTypes[leaves[0]]; d.chunk != nil {
+				continue
+			}
 		}
 		var err error
 		if d.read, err = r.openColumn(ctx, group, d.column); err != nil {
@@ -33,18 +44,22 @@ func (r *spanReader) columnDecoders(ctx context.Context, group int, columns []in
 }
 
 func (r *spanReader) openColumn(ctx context.Context, group int, c Column) (func(int) (arrow.Array, error), error) {
+	decoder, err := r.decoder()
+	if err != nil {
+		return nil, err
+	}
 	leaves := r.file.leaves[c.Index]
 	wanted, _ := c.Type.(*arrow.TimestampType)
 	if wanted != nil && wanted.Unit == arrow.Microsecond && r.file.schema.Field(c.Index).Type.ID() == arrow.TIMESTAMP &&
 		r.file.meta.Schema.Column(leaves[0]).PhysicalType() == parquet.Types.Int96 {
-		chunk, err := r.decoder.ParquetReader().RowGroup(group).Column(leaves[0])
+		chunk, err := decoder.ParquetReader().RowGroup(group).Column(leaves[0])
 		return func(rows int) (arrow.Array, error) { return readInt96(chunk, wanted, rows) }, err
 	}
 	included := map[int]bool{}
 	for _, leaf := range leaves {
 		included[leaf] = true
 	}
-	reader, err := r.decoder.GetFieldReader(ctx, c.Index, included, []int{group})
+	reader, err := decoder.GetFieldReader(ctx, c.Index, included, []int{group})
 	return func(rows int) (arrow.Array, error) {
 		chunked, err := reader.NextBatch(int64(rows))
 		if err != nil {
@@ -77,14 +92,17 @@ func readInt96(chunk file.ColumnChunkReader, t *arrow.TimestampType, rows int) (
 	return out.NewArray(), nil
 }
 
-// decode returns the next n values as the file stores them.
-func (d columnDecoder) decode(n int) (arrow.Array, error) {
-	if d.read == nil {
-		return nil, nil
-	}
-	a, err := d.read(n)
-	if err == nil && a.Len() != n {
-		err = fmt.Errorf("found %d values for %d rows", a.Len(), n)
+// decode moves on by n values, and returns those at rows as the file stores them.
+func (d *columnDecoder) decode(n int, rows []int32) (a arrow.Array, err error) {
+	if d.chunk != nil {
+		a, err = d.chunk.Take(d.stored, d.at, rows)
+		d.at += n
+	} else if d.read != nil {
+		if a, err = d.read(n); err == nil && a.Len() != n {
+			err = fmt.Errorf("found %d values for %d rows", a.Len(), n)
+		} else if err == nil {
+			a = Take(a, rows)
+		}
 	}
 	if err != nil {
 		return nil, corrupt(fmt.Errorf("column %q: %w", d.column.Name, err))
@@ -92,19 +110,22 @@ func (d columnDecoder) decode(n int) (arrow.Array, error) {
 	return a, nil
 }
 
+func (d *columnDecoder) skip(n int) error {
+	_, err := d.decode(n, nil)
+	return err
+}
+
 // next moves on by n values and returns those at rows, or all if rows is nil,
 // in the wanted type.
-func (d columnDecoder) next(n int, rows []int32) (arrow.Array, error) {
-	a, err := d.decode(n)
+func (d *columnDecoder) next(n int, rows []int32) (arrow.Array, error) {
+	if rows == nil {
+		rows = everyRow()[:n]
+	}
+	a, err := d.decode(n, rows)
 	if err != nil {
 		return nil, err
 	}
-	if rows != nil {
-		if n = len(rows); a != nil {
-			a = Take(a, rows)
-		}
-	}
-	if a, err = d.column.shape(a, n); err != nil {
+	if a, err = d.column.shape(a, len(rows)); err != nil {
 		return nil, fmt.Errorf("column %q: %w", d.column.Name, err)
 	}
 	return a, nil

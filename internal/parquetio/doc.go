@@ -4,7 +4,8 @@
 // [Scan] drops row groups by position, statistics and bloom filters, fetches the
 // filter's columns, and fetches the others only where a row passed. Nearby
 // ranges share a request. A [Stream] overlaps requests and decodes on every
-// core, within a fixed budget of fetched bytes.
+// core, within a fixed budget of fetched bytes. Chunks of flat columns are read by
+// package flat, and kept for the other scans of the same Reader.
 //
 // Files never change once written, which is what makes the cache safe. A file
 // that cannot be decoded gives [ErrCorrupt], never a panic or fewer rows.

@@ -40,11 +40,14 @@ type Storage interface {
 // Reader opens Parquet files and remembers their footers. It is safe for
 // concurrent use.
 type Reader struct {
-	store Storage
+	store   Storage
+	opening locks
 
 	mu     sync.Mutex
 	files  map[string]*File
 	cached int
+
+	chunks chunkCache
 }
 
 // NewReader returns a Reader of the files in s.
@@ -68,23 +71,27 @@ type Object struct {
 // File is an open Parquet file. It needs no closing.
 type File struct {
 	store    Storage
+	chunks   *chunkCache
 	location string
 	meta     *metadata.FileMetaData
 	schema   *arrow.Schema
 	leaves   [][]int // the leaf columns of each top-level field
-	starts   []int64 // the position of each row group's first row, then the row count
-	tail     extent  // the end of the file, as far as it was fetched
+	// leafTypes has the type of each leaf that is a top-level field, and nil for the others.
+	leafTypes []arrow.DataType
+	starts    []int64 // the position of each row group's first row, then the row count
+	tail      extent  // the end of the file, as far as it was fetched
 }
 
 // Open reads a file's footer, unless it is cached.
 func (r *Reader) Open(ctx context.Context, o Object) (*File, error) {
+	defer r.opening.lock(o.Location)()
 	r.mu.Lock()
 	f := r.files[o.Location]
 	r.mu.Unlock()
 	if f != nil {
 		return f, nil
 	}
-	f = &File{store: r.store, location: o.Location}
+	f = &File{store: r.store, chunks: &r.chunks, location: o.Location}
 	if err := guard(func() error { return f.open(ctx, o) }); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", o.Location, err)
 	}
@@ -197,8 +204,11 @@ func (f *File) decodeFooter(ctx context.Context, footer []byte) error {
 		return fmt.Errorf("its schema is not supported: %w", err)
 	}
 	fields := make([]arrow.Field, len(manifest.Fields))
+	f.leafTypes = make([]arrow.DataType, meta.NumColumns())
 	for i, field := range manifest.Fields {
-		fields[i] = *field.Field
+		if fields[i] = *field.Field; len(field.Children) == 0 && field.IsLeaf() {
+			f.leafTypes[field.ColIndex] = field.Field.Type
+		}
 		f.leaves = append(f.leaves, leavesOf(field))
 	}
 	f.meta, f.schema, f.starts = meta, arrow.NewSchema(fields, nil), []int64{0}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -156,14 +157,13 @@ func positionsIn(sorted []int64, start, end int64) []int64 {
 }
 
 // candidates returns which of the n rows from start on Only and Skip leave.
-func (p *readPlan) candidates(start int64, n int) []int32 {
-	var rows []int32
+// It overwrites scratch.
+func (p *readPlan) candidates(scratch *[]int32, start int64, n int) []int32 {
+	rows := (*scratch)[:0]
 	if p.Only == nil {
-		rows = make([]int32, n)
-		for i := range rows {
-			rows[i] = int32(i)
-		}
+		rows = append(rows, everyRow()[:n]...)
 	}
+	defer func() { *scratch = rows }()
 	for _, position := range positionsIn(p.Only, start, start+int64(n)) {
 		rows = append(rows, int32(position-start))
 	}
@@ -182,3 +182,12 @@ func (p *readPlan) candidates(start int64, n int) []int32 {
 	}
 	return kept
 }
+
+// everyRow counts from 0 through the longest batch. It must not be modified.
+var everyRow = sync.OnceValue(func() []int32 {
+	rows := make([]int32, batchRows)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
+})

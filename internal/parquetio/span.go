@@ -4,12 +4,15 @@ import (
 	"context"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/refresher/refresher/internal/parquetio/flat"
 )
 
 // cheapBytes is so little that fetching it in vain beats a second request.
@@ -19,8 +22,11 @@ const cheapBytes = 16 << 10
 // columns of the row groups in which a row passed.
 type spanReader struct {
 	*readPlan
-	held    *sparseFile
-	decoder *pqarrow.FileReader
+	held *sparseFile
+	// flats has the chunks that were brought in, with nil for those that decoder reads from held.
+	flats   map[chunkID]*flat.Chunk
+	decoder func() (*pqarrow.FileReader, error)
+	scratch []int32
 }
 
 // selection is the rows of one batch that passed the filter.
@@ -35,12 +41,9 @@ func (s *Sink) readSpan(ctx context.Context, plan *readPlan, groups []int, use f
 		return err
 	}
 	defer s.bytes.Release(weight)
-	r, err := newSpanReader(plan)
-	if err != nil {
-		return err
-	}
-	selected := map[int][]selection{}
+	r, selected := newSpanReader(plan), map[int][]selection{}
 	if len(plan.keys) > 0 {
+		var err error
 		if groups, err = r.fetchKeys(ctx, groups); err != nil {
 			return err
 		}
@@ -52,26 +55,29 @@ func (s *Sink) readSpan(ctx context.Context, plan *readPlan, groups []int, use f
 		}
 		groups = slices.DeleteFunc(groups, func(group int) bool { return len(selected[group]) == 0 })
 	}
-	if err := r.fetch(ctx, groups, plan.rest, nil); err != nil {
+	if err := r.fetch(ctx, groups, plan.rest); err != nil {
 		return err
 	}
 	return s.onCore(ctx, groups, func(group int) error { return r.readGroup(ctx, group, selected[group], use) })
 }
 
-func newSpanReader(plan *readPlan) (*spanReader, error) {
+func newSpanReader(plan *readPlan) *spanReader {
 	f := plan.file
-	r := &spanReader{readPlan: plan, held: &sparseFile{file: f, extents: []extent{f.tail}}}
-	// Unbuffered, the decoder would start by copying each whole chunk.
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	properties.BufferedStreamEnabled = true
-	pages, err := file.NewParquetReader(io.NewSectionReader(r.held, 0, f.meta.GetSourceFileSize()), file.WithMetadata(f.meta), file.WithReadProps(properties))
-	if err == nil {
-		r.decoder, err = pqarrow.NewFileReader(pages, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
-	}
-	if err != nil {
-		return nil, corrupt(err)
-	}
-	return r, nil
+	r := &spanReader{readPlan: plan, held: &sparseFile{file: f, extents: []extent{f.tail}}, flats: map[chunkID]*flat.Chunk{}}
+	r.decoder = sync.OnceValues(func() (decoder *pqarrow.FileReader, _ error) {
+		// Unbuffered, the decoder would start by copying each whole chunk.
+		properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+		properties.BufferedStreamEnabled = true
+		pages, err := file.NewParquetReader(io.NewSectionReader(r.held, 0, f.meta.GetSourceFileSize()), file.WithMetadata(f.meta), file.WithReadProps(properties))
+		if err == nil {
+			decoder, err = pqarrow.NewFileReader(pages, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+		}
+		if err != nil {
+			return nil, corrupt(err)
+		}
+		return decoder, nil
+	})
+	return r
 }
 
 // fetchKeys fetches the filter's columns in the row groups that bloom filters
@@ -81,11 +87,11 @@ func (r *spanReader) fetchKeys(ctx context.Context, groups []int) ([]int, error)
 	if err != nil {
 		return nil, err
 	}
-	var along []int
+	columns := r.keys
 	if r.size(groups, r.rest) <= max(cheapBytes, r.size(groups, r.keys)/4) {
-		along = r.rest
+		columns = slices.Concat(r.keys, r.rest)
 	}
-	return groups, r.fetch(ctx, groups, r.keys, along)
+	return groups, r.fetch(ctx, groups, columns)
 }
 
 func (r *spanReader) askBloomFilters(ctx context.Context, groups []int) ([]int, error) {
@@ -107,24 +113,68 @@ func (r *spanReader) askBloomFilters(ctx context.Context, groups []int) ([]int, 
 		return nil, err
 	}
 	for _, p := range probes {
-		if !p.mayHold(r.decoder.ParquetReader()) {
+		decoder, err := r.decoder()
+		if err != nil {
+			return nil, err
+		}
+		if !p.mayHold(decoder.ParquetReader()) {
 			groups = slices.DeleteFunc(groups, func(group int) bool { return group == p.group })
 		}
 	}
 	return groups, nil
 }
 
-// fetch brings in and checks columns, and brings in along with the same requests.
-func (r *spanReader) fetch(ctx context.Context, groups, columns, along []int) error {
-	var ranges []byteRange
-	for group, leaf := range r.chunks(groups, slices.Concat(columns, along)) {
-		ranges = append(ranges, r.file.paddedRange(group, leaf))
+// fetch brings in and checks columns, unless another scan has them or is about to.
+func (r *spanReader) fetch(ctx context.Context, groups, columns []int) error {
+	var own, missed []chunkID
+	var claimed, awaited []*sharedChunk
+	for group, leaf := range r.chunks(groups, columns) {
+		id := chunkID{r.file.location, group, leaf}
+		if _, has := r.flats[id]; has {
+			continue
+		}
+		if r.flats[id] = nil; r.file.isFlat(group, leaf) {
+			size := r.file.meta.RowGroups[group].Columns[leaf].MetaData
+			shared, mine := r.file.chunks.claim(id, max(size.TotalCompressedSize, 0)+max(size.TotalUncompressedSize, 0)+pieceOverhead)
+			if !mine {
+				awaited = append(awaited, shared)
+				continue
+			}
+			claimed = append(claimed, shared)
+		}
+		own = append(own, id)
 	}
-	if err := r.held.fetch(ctx, ranges); err != nil || r.Check == nil {
+	err := guard(func() error { return r.bring(ctx, own) })
+	for _, shared := range claimed {
+		r.file.chunks.fill(shared, r.flats[shared.id])
+	}
+	if err != nil {
 		return err
 	}
-	for group, leaf := range r.chunks(groups, columns) {
-		if err := r.Check(group, leaf, r.held.bytes(r.file.chunkRange(group, leaf))); err != nil {
+	for _, shared := range awaited {
+		if r.flats[shared.id] = shared.wait(ctx); r.flats[shared.id] == nil {
+			missed = append(missed, shared.id)
+		}
+	}
+	return r.bring(ctx, missed)
+}
+
+func (r *spanReader) bring(ctx context.Context, chunks []chunkID) (err error) {
+	var ranges []byteRange
+	for _, id := range chunks {
+		ranges = append(ranges, r.file.paddedRange(id.group, id.leaf))
+	}
+	if err := r.held.fetch(ctx, ranges); err != nil {
+		return err
+	}
+	for _, id := range chunks {
+		if r.Check != nil {
+			err = r.Check(id.group, id.leaf, r.held.bytes(r.file.chunkRange(id.group, id.leaf)))
+		}
+		if err == nil && r.file.isFlat(id.group, id.leaf) {
+			r.flats[id], err = r.file.openFlat(id.group, id.leaf, r.held.bytes(r.file.paddedRange(id.group, id.leaf)))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -167,7 +217,7 @@ func (r *spanReader) selectRows(ctx context.Context, group int) ([]selection, er
 			}
 		}
 		r.examine(n)
-		rows := r.Filter.Select(r.candidates(starts[b], n), func(name string) arrow.Array { return columns[r.columnIndex(name)] })
+		rows := r.Filter.Select(r.candidates(&r.scratch, starts[b], n), func(name string) arrow.Array { return columns[r.columnIndex(name)] })
 		if len(rows) == 0 {
 			continue
 		}
@@ -195,7 +245,7 @@ func (r *spanReader) readGroup(ctx context.Context, group int, selected []select
 		if selected != nil {
 			s, selected[b] = selected[b], selection{}
 		} else {
-			s = selection{r.candidates(starts[b], n), make([]arrow.Array, len(r.Columns))}
+			s = selection{r.candidates(&r.scratch, starts[b], n), make([]arrow.Array, len(r.Columns))}
 			r.examine(n)
 		}
 		if b == len(lengths)-1 && len(s.rows) > 0 {
@@ -208,10 +258,10 @@ func (r *spanReader) readGroup(ctx context.Context, group int, selected []select
 	return ctx.Err()
 }
 
-func (r *spanReader) finishBatch(decoders []columnDecoder, start int64, n int, s selection, use func(Batch) error) (err error) {
+func (r *spanReader) finishBatch(decoders []*columnDecoder, start int64, n int, s selection, use func(Batch) error) (err error) {
 	if len(s.rows) == 0 {
 		for _, d := range decoders {
-			if _, err := d.decode(n); err != nil {
+			if err := d.skip(n); err != nil {
 				return err
 			}
 		}

@@ -16,7 +16,9 @@ type Filter struct {
 	nothing bool // there are no keys, so no row passes
 	keys    []*keyColumn
 	hashes  func() hashSet
-	ranges  []columnRange
+	// bits gives nil unless the keys suit a bitSet.
+	bits   func() *bitSet
+	ranges []columnRange
 }
 
 type columnRange struct {
@@ -48,7 +50,7 @@ func Compile(where zset.Filter, schema *arrow.Schema) *Filter {
 	if len(f.keys)+len(f.ranges) == 0 {
 		return nil
 	}
-	f.hashes = sync.OnceValue(f.hashKeys)
+	f.hashes, f.bits = sync.OnceValue(f.hashKeys), sync.OnceValue(f.firstKeyBits)
 	return f
 }
 
@@ -148,6 +150,12 @@ func (f *Filter) Select(rows []int32, column func(name string) arrow.Array) []in
 	}
 	if len(f.keys) == 0 || len(rows) == 0 {
 		return rows
+	}
+	if bits := f.bits(); bits != nil {
+		var exact bool
+		if rows, exact = bits.keep(rows, column(f.keys[0].name)); len(rows) == 0 || exact && len(f.keys) == 1 {
+			return rows
+		}
 	}
 	hashes := make([]uint64, column(f.keys[0].name).Len())
 	for _, c := range f.keys {

@@ -1,0 +1,153 @@
+package flat
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+)
+
+// slack follows every page in memory, so that a whole word can be read at its
+// last byte, and a decompressor can copy in wide steps.
+const slack = 32
+
+var errShort = errors.New("a page has fewer values than its header says")
+
+// values are in plain encoding.
+type values struct {
+	data  []byte
+	width int
+	// starts has the offset of each value's length, if that varies, and then the end.
+	starts []uint32
+}
+
+// contents is an open data page.
+type contents struct {
+	// ranks has each row's place among the rows that are not NULL, or -1. It is
+	// nil if none is NULL.
+	ranks []int32
+	// indices are into values, if those are the dictionary's.
+	indices *runs
+	values  values
+}
+
+// locate replaces ascending rows by their places in values, or -1 for NULL.
+func (c *contents) locate(rows []int32) {
+	if c.ranks != nil {
+		for i, row := range rows {
+			rows[i] = c.ranks[row]
+		}
+	}
+	if c.indices != nil {
+		c.indices.lookUp(rows)
+	}
+}
+
+func (c *Chunk) inflate(stored []byte, size int, uncompressed bool) ([]byte, error) {
+	out := make([]byte, size, size+slack)
+	if size == 0 {
+		return out, nil
+	}
+	inflated := stored
+	if !uncompressed {
+		var err error
+		if inflated, err = compress.Decode(c.codec, out, stored); err != nil {
+			return nil, err
+		}
+	}
+	if len(inflated) != size {
+		return nil, fmt.Errorf("a page has %d bytes, and its header says %d", len(inflated), size)
+	}
+	if &inflated[0] != &out[0] {
+		copy(out, inflated)
+	}
+	return out, nil
+}
+
+func (c *Chunk) openDictionary(h header, body []byte) (values, error) {
+	data, err := c.inflate(body, h.size, false)
+	if err != nil {
+		return values{}, err
+	}
+	return c.plain(data, h.values)
+}
+
+func (c *Chunk) openPage(h header, body []byte) (_ *contents, err error) {
+	var levels, data []byte
+	if h.kind == dataPageV2 {
+		start := h.repeats + h.definitions
+		levels = append(make([]byte, 0, h.definitions+slack), body[h.repeats:start]...)
+		data, err = c.inflate(body[start:], h.size-start, h.uncompressed)
+	} else if data, err = c.inflate(body, h.size, false); err == nil && c.column.MaxDefinitionLevel() > 0 {
+		end := 4 + int(binary.LittleEndian.Uint32(data))
+		levels, data = data[4:end], data[end:]
+	}
+	if err != nil {
+		return nil, err
+	}
+	page, count := &contents{}, h.values
+	if c.column.MaxDefinitionLevel() > 0 {
+		if page.ranks, count, err = rank(levels, h.values); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case count == 0:
+		page.values.width = c.width
+	case h.indexed():
+		if page.indices, err = findRuns(data[1:], int(data[0]), count); err == nil {
+			page.values, err = c.dictionary()
+		}
+	case h.is(parquet.Encodings.DeltaBinaryPacked):
+		page.values.width = c.width
+		page.values.data, err = sumDeltas(data, count, c.width)
+	default:
+		page.values, err = c.plain(data, count)
+	}
+	return page, err
+}
+
+// rank turns definition levels into ranks, and counts the values.
+func rank(levels []byte, rows int) (ranks []int32, count int, err error) {
+	defined, err := findRuns(levels, 1, rows)
+	if err != nil || defined.allAre(1) {
+		return nil, rows, err
+	}
+	ranks = make([]int32, rows)
+	var next int32
+	for i := range ranks {
+		ranks[i] = next
+		next++
+	}
+	defined.lookUp(ranks)
+	next = 0
+	for i, level := range ranks {
+		if ranks[i] = -1; level > 0 {
+			ranks[i] = next
+			next++
+		}
+	}
+	if int(next) == rows {
+		ranks = nil
+	}
+	return ranks, int(next), nil
+}
+
+func (c *Chunk) plain(data []byte, count int) (values, error) {
+	if count < 0 || count*max(c.width, 1) > len(data) {
+		return values{}, errShort
+	}
+	if c.width > 0 {
+		return values{data: data[: count*c.width : count*c.width], width: c.width}, nil
+	}
+	starts, at := make([]uint32, count+1), 0
+	for i := range count {
+		if at += 4 + int(binary.LittleEndian.Uint32(data[at:])); at > len(data) {
+			return values{}, errShort
+		}
+		starts[i+1] = uint32(at) //nolint:gosec // within a page
+	}
+	return values{data: data, starts: starts}, nil
+}
