@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"maps"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -19,8 +20,9 @@ type Config struct {
 	TimeZone string
 	// MemoryLimit is in bytes, or 0 for the default.
 	MemoryLimit int64
-	Sources     []*Source
-	Tables      []*Table
+	Job
+	Sources []*Source
+	Tables  []*Table
 }
 
 // Load reads a configuration. lookupEnv is os.LookupEnv, except in tests.
@@ -56,7 +58,7 @@ func (d *decoder) root(n node) {
 	known["state"] = func(n node) { c.State = d.location(n) }
 	known["timezone"] = func(n node) { c.TimeZone = d.timeZone(n) }
 	known["memory_limit"] = func(n node) { c.MemoryLimit = d.size(n) }
-	known["schedule"] = nil
+	maps.Copy(known, d.jobFields(&c.Job))
 	if _, given := d.fields(n, "the configuration", known)["catalog"]; !given {
 		c.Catalog = Catalog{Type: "warehouse", Name: "default", Warehouse: d.absolute(n, defaultWarehouse), At: Position{File: n.file.path}}
 	}
@@ -71,7 +73,14 @@ func (d *decoder) definitions() fields {
 			}
 		}
 	}
-	return fields{"tables": each(d.table), "sources": each(d.source), "include": each(d.include)}
+	counted := func(read func(node)) func(node) {
+		return each(func(n node) {
+			if d.admit(n) {
+				read(n)
+			}
+		})
+	}
+	return fields{"tables": counted(d.table), "sources": counted(d.source), "include": each(d.include)}
 }
 
 // include reads the files that a pattern matches, each once.

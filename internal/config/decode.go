@@ -20,6 +20,8 @@ type decoder struct {
 	included  map[string]bool
 	defined   map[string]Position
 	config    Config
+
+	definitionCount, sqlSize int
 }
 
 // fail records a mistake once, however many aliases lead to it.

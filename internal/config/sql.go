@@ -64,7 +64,7 @@ func (d *decoder) inlineSQL(n node) SQL {
 	if !d.is(n, yaml.ScalarNode, "a query") {
 		return SQL{}
 	}
-	s := SQL{written: n.Value, start: n.at(), source: n.file.lines[n.Line-1:]}
+	s := SQL{written: n.Value, start: n.at(), source: n.file.lines[n.at().Line-1:]}
 	if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
 		s.start.Line++
 		s.source = s.source[1:]
@@ -82,8 +82,8 @@ func (d *decoder) inlineSQL(n node) SQL {
 // queryLines cuts the key off the first line, and keeps the lines that the
 // value can span.
 func queryLines(lines []string, n node) []string {
-	first := []rune(lines[0])
-	kept := []string{string(first[min(n.Column-1, len(first)):])}
+	const longestEscape = len(`\U0001F600`)
+	kept := []string{n.file.from(n.at().Line, n.Column, longestEscape*(len(n.Value)+1))}
 	for left := visible(n.Value) - visible(kept[0]); left > 0 && len(kept) < len(lines); {
 		left -= visible(lines[len(kept)])
 		kept = append(kept, lines[len(kept)])
@@ -135,6 +135,9 @@ var (
 // expandSQL fills in the variables so that a value cannot become SQL: within
 // quotes it is escaped, and outside them it must be a name or a number.
 func (d *decoder) expandSQL(s SQL) SQL {
+	if !d.admitSQL(s) {
+		return SQL{}
+	}
 	spans := sqlQuotesAndComments.FindAllStringIndex(s.written, -1)
 	for _, sub := range d.substitutions(s.written, s.locate) {
 		for len(spans) > 0 && spans[0][1] <= sub.start {

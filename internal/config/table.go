@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 
@@ -24,7 +25,11 @@ type Table struct {
 	ClusterBy         []string
 	Properties        map[string]string
 	FailOnHistoryLost bool
-	At                Position
+	Timing
+	Expect Expect
+	// FrozenWhere has no text if no rows are frozen.
+	FrozenWhere SQL
+	At          Position
 
 	keys map[string]Position
 }
@@ -37,20 +42,12 @@ func (t *Table) KeyAt(key string) Position {
 	return t.At
 }
 
-// Source names an Iceberg table outside the catalog.
-type Source struct {
-	Name Name
-	// Location is the table's folder or one of its metadata files.
-	Location string
-	At       Position
-}
-
 func (d *decoder) table(n node) {
 	if !d.is(n, yaml.MappingNode, "a mapping with name and sql") {
 		return
 	}
 	t := &Table{RefreshMode: ModeAuto, At: n.at()}
-	t.keys = d.fields(n, "a table", fields{
+	known := fields{
 		"name":            func(n node) { t.Name = d.define(n) },
 		"sql":             func(n node) { t.SQL = d.inlineSQL(n) },
 		"sql_file":        func(n node) { t.SQL = d.fileSQL(n) },
@@ -59,11 +56,12 @@ func (d *decoder) table(n node) {
 		"cluster_by":      func(n node) { t.ClusterBy = d.terms(n) },
 		"properties":      func(n node) { t.Properties = d.properties(n) },
 		"on_history_lost": func(n node) { t.FailOnHistoryLost = d.choice(n, "rebuild", "fail") == "fail" },
-		"target_lag":      nil,
-		"schedule":        nil,
-		"frozen_where":    nil,
-		"expect":          nil,
-	})
+		"frozen_where":    func(n node) { t.FrozenWhere = d.inlineSQL(n) },
+		"expect":          func(n node) { t.Expect = d.expect(n) },
+	}
+	maps.Copy(known, d.timingFields(&t.Timing))
+	t.keys = d.fields(n, "a table", known)
+	d.checkTiming(t)
 	d.require(n, t.keys, "table", "name")
 	_, inline := t.keys["sql"]
 	switch at, inFile := t.keys["sql_file"]; {
@@ -73,26 +71,6 @@ func (d *decoder) table(n node) {
 		d.fail(t.At.Errorf("this table has no query").WithFix("add sql or sql_file"))
 	}
 	d.config.Tables = append(d.config.Tables, t)
-}
-
-func (d *decoder) source(n node) {
-	if !d.is(n, yaml.MappingNode, "a mapping with name, type and location") {
-		return
-	}
-	s := &Source{At: n.at()}
-	given := d.fields(n, "a source", fields{
-		"name":     func(n node) { s.Name = d.define(n) },
-		"location": func(n node) { s.Location = d.location(n) },
-		"type": func(n node) {
-			if kind := d.choice(n, "iceberg", "delta", "files"); kind != "iceberg" && kind != "" {
-				d.fail(n.at().Errorf("sources of type %s are not supported by this version", kind).WithFix("only iceberg is"))
-			}
-		},
-		"format": nil,
-		"key":    nil,
-	})
-	d.require(n, given, "source", "name", "type", "location")
-	d.config.Sources = append(d.config.Sources, s)
 }
 
 func (d *decoder) require(n node, given map[string]Position, what string, keys ...string) {

@@ -13,8 +13,6 @@ import (
 	"unicode/utf8"
 )
 
-const maxFileSize = 16 << 20
-
 // readText returns a file as UTF-8 with plain line feeds, however an editor
 // saved it. A file that cannot be opened is blamed on the place that named it.
 func readText(path string, named Position) (string, *Error) {

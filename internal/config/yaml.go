@@ -11,16 +11,21 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	// Limits on a file once its aliases are expanded.
-	maxValues       = 1_000_000
-	maxExpandedSize = 64 << 20
-)
-
 // file is one parsed YAML file.
 type file struct {
 	path  string
 	lines []string
+	// runes has the lines that from was asked for. A generated file may be all one line.
+	runes map[int][]rune
+}
+
+// from returns at most so many characters of a line, from a column on. Both count from 1.
+func (f *file) from(line, column, most int) string {
+	if f.runes[line] == nil {
+		f.runes[line] = []rune(f.lines[line-1])
+	}
+	rest := f.runes[line][min(column-1, len(f.runes[line])):]
+	return string(rest[:min(most, len(rest))])
 }
 
 // node is a YAML value, never an alias, with the key that it was given for.
@@ -51,7 +56,7 @@ func parseFile(path string, named Position) (node, *Error) {
 	if failure != nil {
 		return node{}, failure
 	}
-	f := &file{path: path, lines: strings.Split(text, "\n")}
+	f := &file{path: path, lines: strings.Split(text, "\n"), runes: map[int][]rune{}}
 	documents, err := parseDocuments(text)
 	switch {
 	case err != nil:
