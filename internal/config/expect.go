@@ -13,22 +13,22 @@ import (
 // Expect holds a table's data checks.
 type Expect struct {
 	// Unique lists keys, each of one or more columns.
-	Unique  [][]Column
-	NotNull []Column
+	Unique  [][]ColumnAt
+	NotNull []ColumnAt
 	// Check lists conditions on a row.
 	Check []SQL
 	// MaxDeleteFraction is nil if any number of rows may be deleted.
 	MaxDeleteFraction *float64
 }
 
-// Column is a column's name, and the place that names it.
-type Column struct {
+// ColumnAt is a column's name, and the place that names it.
+type ColumnAt struct {
 	Name string
 	At   Position
 }
 
 // Digest is equal for expectations that the same rows meet. It is "" if every row does.
-func (e *Expect) Digest() string {
+func (e Expect) Digest() string {
 	if len(e.Unique)+len(e.NotNull)+len(e.Check) == 0 {
 		return ""
 	}
@@ -43,6 +43,14 @@ func (e *Expect) Digest() string {
 		_, _ = fmt.Fprintf(sum, "%q", check.Text)
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// String is equal for expectations that mean the same, wherever they are written.
+func (e Expect) String() string {
+	if e.MaxDeleteFraction == nil {
+		return e.Digest()
+	}
+	return fmt.Sprint(e.Digest(), " ", *e.MaxDeleteFraction)
 }
 
 func (d *decoder) expect(n node) (e Expect) {
@@ -60,7 +68,7 @@ func (d *decoder) expect(n node) (e Expect) {
 }
 
 // uniqueKeys reads one key, [a, b], or several, [[a], [b, c]].
-func (d *decoder) uniqueKeys(n node) (keys [][]Column) {
+func (d *decoder) uniqueKeys(n node) (keys [][]ColumnAt) {
 	items := d.list(n)
 	if !slices.ContainsFunc(items, func(item node) bool { return item.Kind == yaml.SequenceNode }) && len(items) > 0 {
 		items = []node{n}
@@ -73,9 +81,9 @@ func (d *decoder) uniqueKeys(n node) (keys [][]Column) {
 	return keys
 }
 
-func (d *decoder) columnList(n node) (columns []Column) {
+func (d *decoder) columnList(n node) (columns []ColumnAt) {
 	for _, item := range d.list(n) {
-		columns = append(columns, Column{d.text(item), item.at()})
+		columns = append(columns, ColumnAt{d.text(item), item.at()})
 	}
 	return columns
 }
