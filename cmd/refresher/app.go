@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -22,6 +21,9 @@ type app struct {
 	screen     *screen
 	configPath string
 	json       bool
+	logging    logFlags
+	export     exportFlags
+	listen     string
 	// nameWidth aligns what follows a table's name.
 	nameWidth int
 	exitCode  int
@@ -43,24 +45,31 @@ func (a *app) reporting(command *cobra.Command, action func(ctx context.Context,
 // onProject makes an action of work on the configured project.
 func (a *app) onProject(work func(context.Context, *refresh.Project, []string) error) func(context.Context, []string) error {
 	return func(ctx context.Context, args []string) error {
-		c, err := config.Load(a.configPath, os.LookupEnv)
+		c, err := a.load()
 		if err != nil {
 			return err
 		}
-		log := slog.New(slog.NewTextHandler(a.screen.errorWriter(), nil))
 		if len(c.Tables) == 0 && len(args) == 0 {
-			a.screen.errorf("warning: %s defines no tables\n", a.configPath)
+			a.warnf("%s defines no tables", a.configPath)
 		}
-		for _, table := range c.Tables {
-			a.nameWidth = max(a.nameWidth, utf8.RuneCountInString(table.Name.String()))
-		}
-		project, err := refresh.Open(ctx, c, refresh.Environment{Log: log, Progress: a.screen.setActivity})
+		project, err := a.open(ctx, c)
 		if err != nil {
 			return err
 		}
 		defer project.Close()
 		return work(ctx, project, args)
 	}
+}
+
+func (a *app) load() (*config.Config, error) {
+	return config.Load(a.configPath, os.LookupEnv)
+}
+
+func (a *app) open(ctx context.Context, c *config.Config) (*refresh.Project, error) {
+	for _, table := range c.Tables {
+		a.nameWidth = max(a.nameWidth, utf8.RuneCountInString(table.Name.String()))
+	}
+	return refresh.Open(ctx, c, refresh.Environment{Log: a.log(), Progress: a.screen.setActivity})
 }
 
 // fail prints an error, if there is one, and sets the exit code. table may be "".
@@ -79,11 +88,8 @@ func (a *app) fail(table string, err error) {
 			}
 		}
 	}
-	if table != "" {
-		table += ": "
-	}
 	for _, line := range lines {
-		a.screen.errorf("error: %s%s\n", table, line)
+		a.printError(table, line)
 	}
 }
 

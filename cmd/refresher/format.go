@@ -6,17 +6,14 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
+
+	"github.com/refresher/refresher/internal/status"
 )
 
-// count groups the digits of a number that is not negative.
-func count(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func count(n int64) string    { return status.Count(n) }
+func size(bytes int64) string { return status.Size(bytes) }
 
 func rows(n int64) string {
 	if n == 1 {
@@ -25,15 +22,40 @@ func rows(n int64) string {
 	return count(n) + " rows"
 }
 
-func size(bytes int64) string {
-	if bytes < 1024 {
-		return fmt.Sprintf("%d B", bytes)
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
 	}
-	value, unit := float64(bytes)/1024, 0
-	for value >= 1024 {
-		value, unit = value/1024, unit+1
+	return &value
+}
+
+// someOf lists the first few names.
+func someOf(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
-	return fmt.Sprintf("%.1f %ciB", value, "KMGTPE"[unit])
+	return strings.Join(names, ", ")
+}
+
+func firstLine(text string, most int) string {
+	line, _, _ := strings.Cut(text, "\n")
+	if runes := []rune(line); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return line
+}
+
+// indented puts a margin before each line but the first. The text may quote data.
+func indented(text, margin string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n"+margin)
 }
 
 // grid prints aligned columns. It aligns a page at a time, so that a long result

@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -37,7 +38,7 @@ func execute(ctx context.Context, args []string) int {
 	root.SetArgs(args)
 	// Commands report their own failures, so this one is about the command line.
 	if command, err := root.ExecuteContextC(ctx); err != nil {
-		a.screen.errorf("error: %v\nSee: %s --help\n", err, command.CommandPath())
+		a.printError("", fmt.Sprintf("%v\nSee: %s --help", err, command.CommandPath()))
 		return exitMistake
 	}
 	return a.exitCode
@@ -58,9 +59,19 @@ Exit codes: 0 done, 1 a refresh or check failed, 2 bad usage or configuration.`,
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "config.yaml", "read the configuration from `FILE`")
-	root.AddCommand(
-		a.demoCommand(), a.runCommand(), a.backfillCommand(), a.validateCommand(), a.explainCommand(),
-		a.verifyCommand(), a.queryCommand(), a.maintainCommand(), a.dropCommand(), a.versionCommand(),
-	)
+	a.addLogFlags(root)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Define tables", a.demoCommand(), a.validateCommand(), a.explainCommand(), a.graphCommand())
+	group("Refresh them", a.jobCommands()...)
+	group("Look at them", a.statusCommand(), a.historyCommand(), a.queryCommand(), a.verifyCommand())
+	group("Look after them", a.doctorCommand(), a.maintainCommand(), a.dropCommand())
+	root.AddCommand(a.versionCommand())
+	a.addCompletion(root)
 	return root
 }

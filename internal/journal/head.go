@@ -6,8 +6,11 @@ import (
 	"time"
 )
 
-// forgetAfter outlasts a yearly schedule.
-const forgetAfter = 400 * 24 * time.Hour
+const (
+	// forgetAfter outlasts a yearly schedule.
+	forgetAfter  = 400 * 24 * time.Hour
+	maxClockSkew = 5 * time.Minute
+)
 
 // head is the stored root of the journal.
 type head struct {
@@ -22,11 +25,11 @@ type head struct {
 // with returns a copy of the head that also records a run.
 func (h head) with(run Run) head {
 	next := head{Version: formatVersion, LastRun: h.LastRun, Tables: map[string]*Summary{}, Segments: slices.Clone(h.Segments)}
-	if run.Started.After(next.LastRun) {
-		next.LastRun = run.Started
+	if ended := run.ended(); ended.After(next.LastRun) || !ended.IsZero() && run.inFuture(next.LastRun) {
+		next.LastRun = ended
 	}
 	for key, summary := range h.Tables {
-		if summary != nil && run.Started.Sub(summary.Last.Time) < forgetAfter && !slices.Contains(run.Dropped, key) {
+		if summary != nil && !run.outlasts(summary) && !slices.Contains(run.Dropped, key) {
 			clone := *summary
 			clone.Actions, clone.Durations = maps.Clone(summary.Actions), slices.Clone(summary.Durations)
 			next.Tables[key] = &clone
@@ -41,7 +44,7 @@ func (h head) with(run Run) head {
 		if e.Action == notDue {
 			continue
 		}
-		e = next.summarize(e)
+		e = next.summarize(e, run)
 		if i, ok := newest[e.Table]; ok && e.fold(next.Entries[i]) {
 			next.Entries[i] = e
 			continue
@@ -53,11 +56,14 @@ func (h head) with(run Run) head {
 }
 
 // summarize adds an entry to its table's summary, and returns it as it is stored.
-func (h head) summarize(e Entry) Entry {
+func (h head) summarize(e Entry, run Run) Entry {
 	summary := h.Tables[e.Table]
 	if summary == nil {
 		summary = &Summary{}
 		h.Tables[e.Table] = summary
+	}
+	if run.inFuture(summary.Last.Time) && e.Time.Before(summary.Last.Time) {
+		*summary = Summary{Durations: summary.Durations, Actions: summary.Actions, Total: summary.Total}
 	}
 	e.Reason = shortened(e.Reason)
 	if !summary.DataTime.IsZero() {
@@ -65,4 +71,24 @@ func (h head) summarize(e Entry) Entry {
 	}
 	summary.apply(e)
 	return e
+}
+
+// ended is zero unless this is a run of the job.
+func (r Run) ended() time.Time {
+	ended := r.Started
+	for _, e := range r.Entries {
+		if !ended.IsZero() && e.Time.After(ended) {
+			ended = e.Time
+		}
+	}
+	return ended
+}
+
+func (r Run) inFuture(t time.Time) bool {
+	return t.After(r.Clock.Add(maxClockSkew))
+}
+
+// outlasts reports a table that no run has touched for so long, by either clock, that it is gone.
+func (r Run) outlasts(s *Summary) bool {
+	return min(r.Started.Sub(s.Last.Time), r.Clock.Sub(s.Last.Time)) > forgetAfter
 }

@@ -35,6 +35,9 @@ type Journal struct {
 type Run struct {
 	// Started is zero unless this is a run of the job itself, as against a backfill or a drop.
 	Started time.Time
+	// Clock is the wall clock as the run is recorded. Times on record that are well past it came
+	// from a wrong or a pretended clock, and give way to this run's.
+	Clock time.Time
 	// Entries of tables that were not due are ignored.
 	Entries []Entry
 	// Dropped lists the tables whose summaries are to be forgotten.
@@ -54,7 +57,7 @@ func (j *Journal) Table(key string) Summary {
 	return Summary{}
 }
 
-// LastRun returns when the newest recorded run started, or zero.
+// LastRun returns when the last run ended, or zero.
 func (j *Journal) LastRun() time.Time { return j.head.LastRun }
 
 // Load catches up with storage, in two requests, or one if nothing is new. A damaged head gives

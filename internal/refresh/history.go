@@ -50,6 +50,7 @@ func (p *Project) appendJournal(ctx context.Context, j *journal.Journal, run jou
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
 	defer cancel()
+	run.Clock = p.env.Clock()
 	if err := j.Append(ctx, run); err != nil {
 		p.env.Log.Warn("this run is missing from the history", "error", err)
 	}
