@@ -130,7 +130,7 @@ func TestMistakes(t *testing.T) {
 		"state:":                                              "1: state has no value",
 		"state: !env X":                                       "1: the YAML tag !env is not supported",
 		"schedule: '* * * * *'":                               "1: schedule is not supported by this version",
-		"sources: [{name: a, type: delta, location: x}]":      "1: sources of type delta are not supported",
+		"sources: [{name: a, type: kafka, location: x}]":      "1: type cannot be",
 		"sources: [{name: a, type: iceberg}]":                 "1: this source has no location",
 		"catalog: {uri: 'sqlite:///c.db'}":                    "1: a catalog of type warehouse has no uri",
 		"catalog: {type: rest}":                               "1: a catalog of type rest needs a uri",

@@ -9,6 +9,7 @@ import (
 	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/config"
+	"github.com/refresher/refresher/internal/landing"
 	"github.com/refresher/refresher/lake"
 )
 
@@ -24,6 +25,7 @@ type Verification struct {
 // Verify recomputes the named tables at the snapshots and clock of their last
 // commits, and compares. No names means all.
 func (p *Project) Verify(ctx context.Context, names []string, report func(Verification)) error {
+	p.landings.reach = landing.None
 	targets, err := p.named(names)
 	if err != nil {
 		return err

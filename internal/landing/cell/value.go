@@ -1,0 +1,165 @@
+package cell
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/refresher/refresher/internal/sq"
+)
+
+// Kind is what a file itself says about a value.
+type Kind uint8
+
+const (
+	// Null has no text.
+	Null Kind = iota
+	// Loose is text that may stand for anything, as in CSV.
+	Loose
+	// String is a JSON string.
+	String
+	// Number is a JSON number, as it was written.
+	Number
+	// Bool is true or false.
+	Bool
+	// Nested is a JSON object or array, as it was written.
+	Nested
+	// Typed is a value of a stated type, in the kernel's spelling.
+	Typed
+)
+
+// Value is one field of a record.
+type Value struct {
+	Kind Kind
+	Text string
+	// Type is what the file's own schema says, if it has one. A Null may have it too.
+	Type sq.Type
+}
+
+// Settings are what the user, and the file's dialect, say about spellings.
+type Settings struct {
+	DecimalMark string // ".", "," or unknown
+	DateOrder   string // dmy, mdy or unknown
+	// Semicolons separate the fields where a comma is the decimal mark, so in
+	// such a file 1.234 has two readings.
+	Semicolons bool
+}
+
+// wholeDecimal holds the integers that BIGINT cannot.
+const wholeDecimal sq.Type = "DECIMAL(38,0)"
+
+// Wider returns a type that holds the values of two inferred types. The empty
+// type is that of no values.
+func Wider(a, b sq.Type) (wider sq.Type, ok bool) {
+	if a == "" || b == "" || a == b {
+		return cmp.Or(a, b), true
+	}
+	if a.IsDecimal() && b.IsDecimal() {
+		precisionA, scaleA := DecimalDigits(a)
+		precisionB, scaleB := DecimalDigits(b)
+		scale := max(scaleA, scaleB)
+		return sq.Type(fmt.Sprintf("DECIMAL(%d,%d)", min(max(precisionA-scaleA, precisionB-scaleB)+scale, 38), scale)), true
+	}
+	for _, ladder := range [][]sq.Type{
+		{sq.Integer, sq.BigInt, wholeDecimal, sq.Double}, {sq.Float, sq.Double}, {sq.Date, sq.Timestamp, sq.TimestampTZ},
+	} {
+		found := 0
+		for _, rung := range ladder {
+			if rung == a || rung == b {
+				wider, found = rung, found+1
+			}
+		}
+		if found == 2 {
+			return wider, true
+		}
+	}
+	return sq.Varchar, false
+}
+
+// Survey is what one column's values in one file show.
+type Survey struct {
+	// types has the column's type if the decimal mark is a point, and if it is a comma.
+	types                [2]sq.Type
+	marks                [2]bool
+	dayFirst, monthFirst bool
+}
+
+// Observe adds a value.
+func (s *Survey) Observe(v Value, settings Settings) {
+	found := [2]sq.Type{v.Type, v.Type}
+	switch {
+	case v.Type != "" || v.Kind == Null:
+	case v.Kind == Loose:
+		found = s.loose(strings.TrimSpace(v.Text), settings)
+	default:
+		t := jsonType(v)
+		found = [2]sq.Type{t, t}
+	}
+	for mark, t := range found {
+		s.types[mark], _ = Wider(s.types[mark], t)
+	}
+}
+
+func (s *Survey) loose(text string, settings Settings) (found [2]sq.Type) {
+	both := func(t sq.Type) [2]sq.Type { return [2]sq.Type{t, t} }
+	switch {
+	case text == "":
+		return found
+	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
+		return both(sq.Boolean)
+	}
+	withPoint, isPoint := parseNumber(text, point)
+	withComma, isComma := parseNumber(text, comma)
+	// Elsewhere, 10.100.200.250 is more likely an address.
+	isComma = isComma && (withComma.fraction != "" || !withComma.grouped || settings.Semicolons || settings.DecimalMark == ",")
+	if isPoint || isComma {
+		found = both(sq.Varchar)
+		if isPoint {
+			found[point], s.marks[point] = withPoint.inferred(), s.marks[point] || !isComma
+		}
+		if isComma {
+			found[comma], s.marks[comma] = withComma.inferred(), s.marks[comma] || !isPoint
+		}
+		return found
+	}
+	if m, ok := parseMoment(text); ok {
+		if m.open {
+			s.dayFirst, s.monthFirst = s.dayFirst || m.month > 12, s.monthFirst || m.day > 12
+		}
+		return both(m.inferred())
+	}
+	return both(sq.Varchar)
+}
+
+func jsonType(v Value) sq.Type {
+	switch v.Kind {
+	case Bool:
+		return sq.Boolean
+	case Number:
+		n, _ := parseNumber(v.Text, point)
+		if t := n.inferred(); t != sq.Varchar {
+			return t
+		}
+		return wholeDecimal
+	case String:
+		if len(v.Text) >= len("2006-01-02") && v.Text[4] == '-' && v.Text[7] == '-' {
+			if m, ok := parseMoment(v.Text); ok && m.valid() {
+				return m.inferred()
+			}
+		}
+	}
+	return sq.Varchar
+}
+
+// Type is the narrowest type of the values, or "" if they were all NULL.
+func (s *Survey) Type(settings Settings) sq.Type {
+	mark, _ := s.mark(settings)
+	return s.types[mark]
+}
+
+func (s *Survey) mark(settings Settings) (mark int, known bool) {
+	if settings.DecimalMark == "," || settings.DecimalMark == "" && s.marks[comma] && !s.marks[point] {
+		return comma, true
+	}
+	return point, settings.DecimalMark == "." || s.marks[point]
+}

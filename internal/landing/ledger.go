@@ -1,0 +1,103 @@
+package landing
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/state"
+)
+
+// ledger is the arrangement of the files that were read, sorted by location.
+// It is kept without a kernel.
+const ledger = "files"
+
+// entry is what the ledger knows of a file. Of several, the highest revision holds.
+type entry struct {
+	checksum        string
+	stamp, revision int64
+}
+
+var ledgerSchema = arrow.NewSchema([]arrow.Field{
+	{Name: "location", Type: arrow.BinaryTypes.Binary}, {Name: "checksum", Type: arrow.BinaryTypes.Binary},
+	{Name: "stamp", Type: arrow.PrimitiveTypes.Int64}, {Name: "revision", Type: arrow.PrimitiveTypes.Int64},
+	{Name: zset.Weight, Type: arrow.PrimitiveTypes.Int64},
+}, nil)
+
+// unread returns the files that are not recorded as they are now, and marks them as waiting.
+func (l *Landing) unread(ctx context.Context, listing []*file) ([]*file, error) {
+	doubtful := l.head.record.Listing.doubtful(listing)
+	if len(doubtful) == 0 {
+		return nil, nil
+	}
+	keys := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(ledgerSchema.Fields()[:1], nil))
+	for _, f := range doubtful {
+		keys.Field(0).(*array.BinaryBuilder).AppendString(f.location)
+	}
+	rows, err := state.Begin(l.Storage, l.stateFolder(), l.head.manifest, 0).Rows(ctx, ledger, zset.Filter{Keys: keys.NewRecordBatch()})
+	known := map[string]entry{}
+	if err == nil {
+		err = readEntries(rows, known)
+	}
+	for _, f := range doubtful {
+		before, ok := known[f.location]
+		if f.waiting = !ok || before.stamp != f.stamp; ok {
+			f.before = &before
+		}
+	}
+	return slices.DeleteFunc(doubtful, func(f *file) bool { return !f.waiting }), err
+}
+
+// readEntries releases rows, which may be nil.
+func readEntries(rows array.RecordReader, into map[string]entry) error {
+	if rows == nil {
+		return nil
+	}
+	defer rows.Release()
+	for rows.Next() {
+		columns := rows.RecordBatch().Columns()
+		for i := range columns[0].Len() {
+			location := string(columns[0].(*array.Binary).Value(i))
+			e := entry{strings.Clone(columns[1].(*array.Binary).ValueString(i)), columns[2].(*array.Int64).Value(i), columns[3].(*array.Int64).Value(i)}
+			if other, ok := into[location]; !ok || e.revision > other.revision {
+				into[location] = e
+			}
+		}
+	}
+	return rows.Err()
+}
+
+// addEntries writes a run, into which it merges the runs that are no more than twice as large.
+func addEntries(ctx context.Context, to zset.State, entries map[string]entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	taken, err := to.Take(ctx, ledger, int64(len(entries)))
+	if err != nil {
+		return err
+	}
+	if err := readEntries(taken, entries); err != nil {
+		return err
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, ledgerSchema)
+	for _, location := range slices.Sorted(maps.Keys(entries)) {
+		e := entries[location]
+		for i, text := range []string{location, e.checksum} {
+			builder.Field(i).(*array.BinaryBuilder).AppendString(text)
+		}
+		for i, number := range []int64{e.stamp, e.revision, 1} {
+			builder.Field(2 + i).(*array.Int64Builder).Append(number)
+		}
+	}
+	rows, err := array.NewRecordReader(ledgerSchema, []arrow.RecordBatch{builder.NewRecordBatch()})
+	if err != nil {
+		return err
+	}
+	return to.Add(ctx, ledger, 1, rows)
+}
