@@ -2,6 +2,7 @@ package schedules
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -26,13 +27,14 @@ func (e *CycleError) Error() string {
 // Graph is the dependency graph of a set of dynamic tables.
 type Graph struct {
 	order   []string
+	index   map[string]int // in order
 	reads   map[string][]string
 	readers map[string][]string
 }
 
 // NewGraph links the tables. It returns a *CycleError if they have no order.
 func NewGraph(tables []Table) (*Graph, error) {
-	g := &Graph{reads: map[string][]string{}, readers: map[string][]string{}}
+	g := &Graph{index: map[string]int{}, reads: map[string][]string{}, readers: map[string][]string{}}
 	for _, t := range tables {
 		if _, twice := g.reads[t.Name]; twice {
 			return nil, fmt.Errorf("table %s is in the graph twice", t.Name)
@@ -74,6 +76,7 @@ func (g *Graph) place(name string, path []string, placed map[string]bool) error 
 		}
 	}
 	placed[name] = true
+	g.index[name] = len(g.order)
 	g.order = append(g.order, name)
 	return nil
 }
@@ -105,5 +108,5 @@ func (g *Graph) reach(names []string, edges map[string][]string) []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(g.Order(), func(name string) bool { return !reached[name] })
+	return slices.SortedFunc(maps.Keys(reached), func(a, b string) int { return g.index[a] - g.index[b] })
 }

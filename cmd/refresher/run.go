@@ -12,48 +12,65 @@ import (
 	"github.com/refresher/refresher/internal/refresh"
 )
 
+// jobCommands are the commands that refresh tables, or say when that happens.
+func (a *app) jobCommands() []*cobra.Command {
+	return []*cobra.Command{a.runCommand(), a.serveCommand(), a.backfillCommand(), a.suspendCommand(), a.resumeCommand()}
+}
+
 func (a *app) runCommand() *cobra.Command {
+	var options refresh.RunOptions
 	command := a.refreshing(&cobra.Command{
 		Use:   "run [TABLE...]",
-		Short: "Refresh the dynamic tables, and exit",
-		Long: `Refresh the dynamic tables, upstream first, and exit.
+		Short: "Refresh the dynamic tables that are due, and exit",
+		Long: `Refresh the dynamic tables that are due, upstream first, and exit.
 
-With names, refresh those tables and the dynamic tables that they read. A table
-that fails keeps its last good rows, and only its descendants are skipped.`,
+A table with no target_lag and no schedule is due in every run. With names, look
+only at those tables and the dynamic tables that they read. A table that fails
+keeps its last good rows, and only its descendants are skipped.`,
 		Example: `  refresher run
-  refresher run mart.daily_revenue --json
+  refresher run mart.daily_revenue --force --json
   refresher run --dry-run`,
-	}, refresh.RunOptions{})
-	command.Flags().Bool("force", false, "refresh tables whether or not they are due (without a schedule, all are)")
+	}, &options)
+	command.Flags().BoolVar(&options.Force, "force", false, "refresh tables that are not due or are backing off, unless they are suspended")
+	command.Flags().StringVar(&options.Job, "job", "", "split the run with the other processes that were given this `ID`, which must be new for each run")
+	a.metricsFlags(command)
 	return command
 }
 
 // refreshing gives a command the flags and the action of a run.
-func (a *app) refreshing(command *cobra.Command, options refresh.RunOptions) *cobra.Command {
-	command.Flags().Var((*timeFlag)(&options.Now), "now", "the `TIME` that queries see, such as 2025-01-31T09:00:00Z")
+func (a *app) refreshing(command *cobra.Command, options *refresh.RunOptions) *cobra.Command {
+	command.Flags().Var((*timeFlag)(&options.Now), "now", "the `TIME` that queries and schedules see, such as 2025-01-31T09:00:00Z")
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would be done, and write nothing")
 	command.Flags().BoolVar(&options.AllowDeletes, "allow-deletes", false, "commit even if more rows go than max_delete_fraction allows")
 	return a.reporting(command, func(ctx context.Context, args []string) error {
-		return a.run(ctx, args, options)
+		return a.run(ctx, args, *options)
 	})
 }
 
 func (a *app) run(ctx context.Context, tables []string, options refresh.RunOptions) error {
 	options.Tables = tables
 	return a.onProject(func(ctx context.Context, project *refresh.Project, _ []string) error {
-		err := project.Run(ctx, options, func(report refresh.Report) {
-			if a.json {
-				a.printJSON(report)
-			} else {
-				a.printTableLine(report.Table, "%-11s  %s", report.Action, summary(report, options.DryRun))
-			}
-			a.fail(report.Table, report.Err)
-		})
+		err := project.Run(ctx, options, func(report refresh.Report) { a.printReport(report, options.DryRun) })
+		if !options.DryRun {
+			a.exportMetrics(ctx, project)
+		}
 		if err == nil && ctx.Err() != nil && a.exitCode == exitDone {
 			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		}
 		return err
 	})(ctx, tables)
+}
+
+func (a *app) printReport(report refresh.Report, dryRun bool) {
+	if a.json {
+		a.printJSON(report)
+	} else {
+		a.printTableLine(report.Table, "%-11s  %s%s", report.Action, chunkLabel(report.Chunk), summary(report, dryRun))
+	}
+	if report.Err == nil && a.logsJSON() && !dryRun {
+		a.logReport(report)
+	}
+	a.fail(report.Table, report.Err)
 }
 
 func summary(r refresh.Report, dryRun bool) string {
@@ -62,7 +79,7 @@ func summary(r refresh.Report, dryRun bool) string {
 		return ""
 	case dryRun:
 		return r.Reason + " (dry run)"
-	case r.Action == refresh.NoChange || r.Action == refresh.Skipped:
+	case r.Action == refresh.NoChange || r.Action == refresh.NotDue || r.Action == refresh.Skipped:
 		return r.Reason
 	}
 	text := fmt.Sprintf("+%s -%s, read %s (sources hold %s) in %s ms: %s",
@@ -92,8 +109,3 @@ func (t *timeFlag) String() string {
 }
 
 func (*timeFlag) Type() string { return "time" }
-
-// jobCommands are the commands that refresh tables, or say when that happens.
-func (a *app) jobCommands() []*cobra.Command {
-	return []*cobra.Command{a.runCommand(), a.backfillCommand()}
-}

@@ -13,6 +13,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Use:   "validate [TABLE...]",
 		Short: "Check the definitions against the catalog",
 		Long: `Check the configuration, and each query against the columns of its sources.
+Warn of a target_lag that the schedule is too slow for.
 
 It reads no rows and writes nothing. The dynamic tables need not exist yet.`,
 		Example: `  refresher validate
@@ -22,7 +23,9 @@ It reads no rows and writes nothing. The dynamic tables need not exist yet.`,
 
 func (a *app) validate(ctx context.Context, project *refresh.Project, tables []string) error {
 	explanations, err := project.Explain(ctx, tables)
+	timing := project.TimingWarnings(len(tables) == 0)
 	for _, e := range explanations {
+		e.Warnings = append(e.Warnings, timing[e.Table]...)
 		switch {
 		case a.json:
 			a.printJSON(struct {
@@ -37,7 +40,7 @@ func (a *app) validate(ctx context.Context, project *refresh.Project, tables []s
 		default:
 			a.printTableLine(e.Table, "ok")
 			for _, warning := range e.Warnings {
-				a.screen.errorf("warning: %s: %s\n", e.Table, warning)
+				a.warnf("%s: %s", e.Table, warning)
 			}
 		}
 		if !e.Blocked {

@@ -155,15 +155,6 @@ func TestRaceWithCompactionStartsAgain(t *testing.T) {
 	w.want("from m.copy", "2 3")
 }
 
-func TestOvertakenBackfillSaysSo(t *testing.T) {
-	w := copied(t, "1")
-	w.numbers("1, 2")
-	ctx := before(t.Context(), commits, func() { w.run("incremental") })
-	all := w.expect(w.try(ctx, refresh.RunOptions{Tables: []string{"m.copy"}, Backfill: true}), "failed")
-	w.wantChange(all[0], 0, 0, "repeat it")
-	w.want("from m.copy", "1 2")
-}
-
 func TestClock(t *testing.T) {
 	w := newWorld(t)
 	w.set("s.t", "select timestamptz '2025-01-01 10:00:00+00' as seen")
@@ -196,7 +187,7 @@ func TestOldAttemptMayNotCommit(t *testing.T) {
 
 func TestInterruptLeavesNothingBehind(t *testing.T) {
 	w := copied(t, "1")
-	w.define("m.other", "select count(*) as n from s.t")
+	w.define("m.other", "select count(*) as n from m.copy")
 	w.run("no_change initial")
 	w.numbers("2, 3")
 	w.wantNoWrites(func() {
@@ -232,7 +223,7 @@ func TestDryRunForeseesAndWritesNothing(t *testing.T) {
 	w.define("m.total", "select sum(id) as total from m.copy")
 	foresee := func(actions string) {
 		t.Helper()
-		w.wantNoWrites(func() { w.expect(w.try(w.withoutData(), refresh.RunOptions{DryRun: true}), actions) })
+		w.expect(w.try(w.readOnly(w.withoutData()), refresh.RunOptions{DryRun: true}), actions)
 		w.run(actions)
 	}
 	foresee("initial initial")

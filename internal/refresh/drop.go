@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/refresher/refresher/internal/config"
+	"github.com/refresher/refresher/internal/journal"
 	"github.com/refresher/refresher/lake"
 	"github.com/refresher/refresher/state"
 )
@@ -25,6 +26,9 @@ func (p *Project) Drop(ctx context.Context, text string) (*Dropped, error) {
 	parts, err := parseName(text)
 	if err != nil {
 		return nil, err
+	}
+	if source := p.outside[p.key(parts)]; source != nil {
+		return p.dropSource(ctx, source)
 	}
 	table, err := p.catalog.Resolve(ctx, parts)
 	if errors.Is(err, lake.ErrNotFound) {
@@ -52,6 +56,7 @@ func (p *Project) Drop(ctx context.Context, text string) (*Dropped, error) {
 	if err := p.catalog.Purge(ctx, table); err != nil {
 		return nil, fmt.Errorf("drop %s: %w", name, err)
 	}
+	p.appendJournal(ctx, p.loadJournal(ctx), journal.Run{Dropped: []string{name.Key()}})
 	return &Dropped{Table: name.String(), StillDefined: p.targets[name.Key()] != nil}, nil
 }
 

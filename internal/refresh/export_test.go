@@ -4,3 +4,9 @@ package refresh
 func (p *Project) KernelStarted() bool {
 	return p.openPlanner != nil || p.openEngine != nil
 }
+
+// These have no effect that a test could otherwise see cheaply.
+var (
+	LimitWithin = limitWithin
+	CutRange    = cutRange
+)

@@ -50,6 +50,7 @@ func (p *Project) ordered(nodes []schedules.Table) ([]*target, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.graph = graph
 	var targets []*target
 	for _, key := range graph.Order() {
 		targets = append(targets, p.targets[key])

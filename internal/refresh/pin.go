@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -17,6 +18,30 @@ type pin struct {
 	err      error
 	// table is the source's name as its catalog or definition spells it.
 	table config.Name
+}
+
+// pins holds the pins of a command, by pinKey.
+type pins struct {
+	mu    sync.Mutex
+	byKey map[string]*pin
+	// loading has a *sync.Mutex for each key, so that its readers load it once.
+	loading sync.Map
+}
+
+func newPins() *pins {
+	return &pins{byKey: map[string]*pin{}}
+}
+
+func (p *pins) get(key string) *pin {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.byKey[key]
+}
+
+func (p *pins) set(key string, to *pin) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.byKey[key] = to
 }
 
 // input is a table that a query reads.
@@ -62,10 +87,7 @@ func (p *Project) pinRoots(ctx context.Context, targets []*target) {
 
 func (p *Project) loadPin(ctx context.Context, parts []string) *pin {
 	if source := p.outside[p.key(parts)]; source != nil {
-		snapshot, err := p.catalog.PinIceberg(ctx, source.Location)
-		if errors.Is(err, lake.ErrNotFound) {
-			err = source.At.Errorf("source %s: %v", source.Name, err).WithFix("set location to a table's folder or metadata file")
-		}
+		snapshot, err := p.pinOutside(ctx, source)
 		return &pin{snapshot, err, source.Name}
 	}
 	if t := p.targets[p.key(parts)]; t != nil {
@@ -85,26 +107,41 @@ func pinTable(table *lake.Table) *pin {
 
 // keepPin makes all the spellings of one table share its first pin.
 func (p *Project) keepPin(parts []string, loaded *pin) *pin {
+	p.pins.mu.Lock()
+	defer p.pins.mu.Unlock()
 	if loaded.err == nil {
-		if first := p.pins[p.pinKey(loaded.table)]; first != nil {
+		if first := p.pins.byKey[p.pinKey(loaded.table)]; first != nil {
 			loaded = first
 		}
-		p.pins[p.pinKey(loaded.table)] = loaded
+		p.pins.byKey[p.pinKey(loaded.table)] = loaded
 	}
-	p.pins[p.pinKey(parts)] = loaded
+	p.pins.byKey[p.pinKey(parts)] = loaded
 	return loaded
+}
+
+func (p *Project) pinOnce(ctx context.Context, parts []string) *pin {
+	key := p.pinKey(parts)
+	loading, _ := p.pins.loading.LoadOrStore(key, &sync.Mutex{})
+	loading.(*sync.Mutex).Lock()
+	defer loading.(*sync.Mutex).Unlock()
+	if found := p.pins.get(key); found != nil {
+		return found
+	}
+	loaded := p.loadPin(ctx, parts)
+	if ctx.Err() != nil {
+		// One reader's timeout is no failure of the others.
+		return &pin{err: ctx.Err()}
+	}
+	return p.keepPin(parts, loaded)
 }
 
 // pinned returns the snapshot of a source that is named at a place.
 //
 // A dynamic table that this run committed is pinned at that commit. Any other
-// is loaded again, although it was loaded as a target: its readers may have been
-// loaded later than that, and have seen a newer snapshot.
+// is loaded again, unless pinIdle shows that to be needless: its readers may have
+// been loaded after it, and have seen a newer snapshot.
 func (p *Project) pinned(ctx context.Context, at config.Position, parts []string) (*lake.Snapshot, error) {
-	found := p.pins[p.pinKey(parts)]
-	if found == nil {
-		found = p.keepPin(parts, p.loadPin(ctx, parts))
-	}
+	found := p.pinOnce(ctx, parts)
 	switch {
 	case errors.Is(found.err, lake.ErrNotFound):
 		return nil, p.unknownTable(ctx, at, parts)
@@ -133,4 +170,25 @@ func (p *Project) inputs(ctx context.Context, t *target) ([]input, error) {
 		inputs[i] = in
 	}
 	return inputs, nil
+}
+
+// pinCommitted makes a table's readers see the commit that this run just made.
+func (p *Project) pinCommitted(t *target) {
+	p.pins.set(t.Name.Key(), pinTable(t.table))
+}
+
+// pinIdle pins a table that needed no commit as it was loaded, if that is just
+// what each of its readers last read.
+func (p *Project) pinIdle(t *target, readers []*target) {
+	if t.table == nil || len(readers) == 0 || p.pins.get(t.Name.Key()) != nil {
+		return
+	}
+	loaded := pinTable(t.table)
+	for _, reader := range readers {
+		read := p.readsOf(reader.firstRecord, t.Name)
+		if loaded.err != nil || len(read) == 0 || !loaded.snapshot.Unchanged(read[0].Position) {
+			return
+		}
+	}
+	p.pins.set(t.Name.Key(), loaded)
 }

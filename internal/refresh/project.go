@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/refresher/refresher/delta"
@@ -14,6 +15,7 @@ import (
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake"
 	"github.com/refresher/refresher/planner"
+	"github.com/refresher/refresher/schedules"
 )
 
 // Environment is what a Project takes from its surroundings. Every field may be
@@ -23,12 +25,12 @@ type Environment struct {
 	Clock func() time.Time
 	// Log receives warnings.
 	Log *slog.Logger
-	// Progress is told what is being done to which table.
+	// Progress is told what is being done to which table, by several goroutines.
 	Progress func(table, activity string)
 }
 
 // Project is a configuration with its catalog open. It remembers what it has
-// loaded and pinned, so it serves one command, and one goroutine.
+// loaded and pinned, so it serves one command, called from one goroutine.
 type Project struct {
 	env     Environment
 	config  *config.Config
@@ -42,9 +44,13 @@ type Project struct {
 	// writing is set once the command may write: in a run or backfill that is no dry run.
 	writing bool
 
-	pins map[string]*pin
+	// graph links the targets that withAncestors last returned, by key.
+	graph    *schedules.Graph
+	pins     *pins
+	landings landings
 
 	// Each starts an SQL kernel, so each is opened at its first use.
+	opening     sync.Mutex
 	openPlanner *planner.Planner
 	openEngine  *delta.Engine
 }
@@ -78,19 +84,26 @@ func Open(ctx context.Context, c *config.Config, env Environment) (*Project, err
 	env.Log = cmp.Or(env.Log, slog.New(slog.DiscardHandler))
 	p := &Project{
 		env: env, config: c, catalog: catalog, storage: store.Open(c.Catalog.Properties),
-		targets: map[string]*target{}, outside: map[string]*config.Source{}, pins: map[string]*pin{},
+		outside: map[string]*config.Source{},
 	}
-	for _, definition := range c.Tables {
-		p.targets[definition.Name.Key()] = &target{Table: definition}
-	}
+	p.forget()
 	for _, source := range c.Sources {
 		p.outside[source.Name.Key()] = source
 	}
 	return p, nil
 }
 
+// forget drops all that was loaded and pinned.
+func (p *Project) forget() {
+	p.targets, p.pins, p.graph = map[string]*target{}, newPins(), nil
+	for _, definition := range p.config.Tables {
+		p.targets[definition.Name.Key()] = &target{Table: definition}
+	}
+}
+
 // Close releases connections and spill space. Nothing committed depends on it.
 func (p *Project) Close() {
+	p.landings.close()
 	if p.openPlanner != nil {
 		p.openPlanner.Close()
 	}
@@ -103,6 +116,8 @@ func (p *Project) Close() {
 }
 
 func (p *Project) planner() (_ *planner.Planner, err error) {
+	p.opening.Lock()
+	defer p.opening.Unlock()
 	if p.openPlanner == nil {
 		p.openPlanner, err = planner.Open(p.config.TimeZone)
 	}
@@ -110,8 +125,10 @@ func (p *Project) planner() (_ *planner.Planner, err error) {
 }
 
 func (p *Project) engine() (_ *delta.Engine, err error) {
+	p.opening.Lock()
+	defer p.opening.Unlock()
 	if p.openEngine == nil {
-		p.openEngine, err = delta.Open(delta.Options{MemoryLimit: p.config.MemoryLimit, TimeZone: p.config.TimeZone})
+		p.openEngine, err = delta.Open(delta.Options{MemoryLimit: p.memoryLimit(), TimeZone: p.config.TimeZone})
 	}
 	return p.openEngine, err
 }

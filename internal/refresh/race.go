@@ -6,11 +6,31 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/refresher/refresher/internal/config"
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake"
 )
 
 const maxAttempts = 5
+
+// errOvertaken makes a backfill load, pin and try again.
+var errOvertaken = errors.New("other runs kept refreshing the table first, so the backfill was not applied; " +
+	"repeat it with a smaller --chunk, or while the table is suspended")
+
+// refreshInTime keeps a refresh to the table's timeout. A backfill has none.
+func (r *run) refreshInTime(ctx context.Context, t *target, report *Report) error {
+	if t.Timeout == 0 || r.redoes(t) {
+		return r.refreshUntilSettled(ctx, t, report)
+	}
+	limited, cancel := context.WithTimeout(ctx, t.Timeout)
+	defer cancel()
+	err := r.refreshUntilSettled(limited, t, report)
+	if err != nil && limited.Err() != nil && !errors.Is(err, lake.ErrUnknownOutcome) {
+		return fmt.Errorf("the refresh passed its timeout of %s; raise it at %s, or catch up with: refresher backfill %s",
+			config.FormatDuration(t.Timeout), t.KeyAt("timeout"), t.Name)
+	}
+	return err
+}
 
 // refreshUntilSettled deals with lost races. A lost commit is never replayed:
 // either the winner has done the work, or the refresh starts again from the new
@@ -44,8 +64,8 @@ func (r *run) refreshUntilSettled(ctx context.Context, t *target, report *Report
 // yield accepts another run's refresh. That run may have pinned newer snapshots
 // than this one, so a further attempt could move the table backwards.
 func (r *run) yield(t *target, report *Report) error {
-	if r.backfill[t] {
-		return errors.New("another run refreshed the table first, so the backfill was not applied; repeat it")
+	if r.redoes(t) {
+		return errOvertaken
 	}
 	report.Action, report.Reason = NoChange, "another run refreshed it first"
 	t.dataTime = time.Time{}

@@ -11,6 +11,7 @@ const (
 	Incremental Action = "incremental"
 	Full        Action = "full"
 	NoChange    Action = "no_change"
+	NotDue      Action = "not_due"
 	Skipped     Action = "skipped"
 	Failed      Action = "failed"
 )
@@ -32,6 +33,8 @@ type Report struct {
 	DurationMS   int64 `json:"duration_ms"`
 	// DataTime is nil if the table was never built.
 	DataTime *time.Time `json:"data_time"`
+	// Chunk is the part of a range backfill that the report is about.
+	Chunk *Chunk `json:"chunk,omitempty"`
 
 	// SourceRows estimates the size of the tables that the query reads.
 	SourceRows int64 `json:"-"`

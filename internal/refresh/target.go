@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,7 +22,10 @@ import (
 type target struct {
 	*config.Table
 
-	loaded bool
+	loading sync.Once
+	// firstRecord is the record as it was first loaded. Unlike the rest, it may be
+	// read while the table is being refreshed.
+	firstRecord *record
 	head
 	references []reference
 	query      *planner.Query // nil while the record makes parsing needless
@@ -30,9 +34,14 @@ type target struct {
 	// failure stops this table and its descendants.
 	failure error
 	// pending is set when a change to the table was foreseen but not made.
-	pending  bool
+	pending bool
+	// span, if set, is a range that the next refresh recomputes as well.
+	span     *span
 	dataTime time.Time
 	traffic  store.Counter
+	started  time.Time
+	// elsewhere is set when another process of the job took the table.
+	elsewhere bool
 }
 
 // head is a table's last commit.
@@ -107,16 +116,17 @@ func (p *Project) load(ctx context.Context, t *target) error {
 // loadAll loads the targets that are not loaded yet. A failure stays with its target.
 func (p *Project) loadAll(ctx context.Context, targets []*target) {
 	inParallel(targets, func(_ int, t *target) {
-		if !t.loaded {
-			t.loaded, t.failure = true, p.load(t.counted(ctx), t)
-		}
+		t.loading.Do(func() {
+			t.failure = p.load(t.counted(ctx), t)
+			t.firstRecord = t.record
+		})
 	})
 }
 
 // inParallel hides the latency of object storage.
 func inParallel[T any](items []T, do func(int, T)) {
 	var group errgroup.Group
-	group.SetLimit(16)
+	group.SetLimit(atOnce)
 	for i, item := range items {
 		group.Go(func() error {
 			do(i, item)
@@ -128,13 +138,9 @@ func inParallel[T any](items []T, do func(int, T)) {
 
 // stateFolder is where the state of the named table is written.
 func (p *Project) stateFolder(name lake.Name) (string, error) {
-	root := p.config.State
-	if root == "" {
-		if p.catalog.Warehouse() == "" {
-			return "", p.config.Catalog.At.Errorf("this catalog has no warehouse location in which to keep state").
-				WithFix("add a line such as state: s3://bucket/refresher")
-		}
-		root = store.Join(p.catalog.Warehouse(), "_refresher")
+	root, err := p.stateRoot()
+	if err != nil {
+		return "", err
 	}
 	return state.Folder(root, configName(name)...), nil
 }

@@ -90,7 +90,7 @@ func (p *Project) neededSnapshots(ctx context.Context, t *target) ([]int64, erro
 	var needed []int64
 	for _, other := range all {
 		// A table without a record may have got one since it was loaded.
-		if other == t || other.record != nil && len(p.readsOf(other.record, t.Name)) == 0 {
+		if other == t || other.firstRecord != nil && len(p.readsOf(other.firstRecord, t.Name)) == 0 {
 			continue
 		}
 		h, err := p.loadHead(ctx, other.Name)

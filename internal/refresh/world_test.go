@@ -16,6 +16,7 @@ import (
 	"github.com/refresher/refresher/internal/config"
 	"github.com/refresher/refresher/internal/demo/feed"
 	"github.com/refresher/refresher/internal/refresh"
+	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake"
 )
 
@@ -237,12 +238,23 @@ func (w *world) files(folder string) map[string]int64 {
 	return sizes
 }
 
-// wantNoWrites fails if do adds, removes or resizes a file of the lake.
+// readOnly fails the test if anything is written, even to the journal.
+func (w *world) readOnly(ctx context.Context) context.Context {
+	writes := func(call store.Call) bool { return call.Op == "write" || call.Op == "create" || call.Op == "delete" }
+	return before(ctx, writes, func() { w.Error("something was written") })
+}
+
+// wantNoWrites fails if do adds, removes or resizes a file of the lake, outside the journal.
 func (w *world) wantNoWrites(do func()) {
 	w.Helper()
-	before := w.files(w.path())
+	files := func() map[string]int64 {
+		all := w.files(w.path())
+		maps.DeleteFunc(all, func(path string, _ int64) bool { return filepath.Base(filepath.Dir(path)) == "_journal" })
+		return all
+	}
+	before := files()
 	do()
-	if after := w.files(w.path()); !maps.Equal(before, after) {
+	if after := files(); !maps.Equal(before, after) {
 		w.Errorf("the lake was written to: it had %d files, and has %d", len(before), len(after))
 	}
 }
