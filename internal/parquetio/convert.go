@@ -25,6 +25,8 @@ type Column struct {
 	// Children has an element for each field of a nested Type. If it is nil,
 	// fields are matched by position.
 	Children []Column
+	// Widen also reads integers as doubles or decimals, and decimals at a larger scale.
+	Widen bool
 }
 
 // Columns finds the fields of want in the file by name.
@@ -57,6 +59,9 @@ func (c Column) shape(stored arrow.Array, n int) (arrow.Array, error) {
 	}
 	if arrow.IsNested(c.Type.ID()) {
 		return c.shapeNested(stored.Data(), c.Type.(arrow.NestedType))
+	}
+	if c.Widen && widens(stored.DataType(), c.Type) {
+		return widenExactly(stored, c.Type)
 	}
 	return convertFlat(stored, c.Type)
 }

@@ -44,7 +44,9 @@ func (d deltaFormat) find(want iceberg.NestedField, t arrow.DataType, stored []a
 	if place < 0 {
 		return parquetio.Column{Name: want.Name, Type: t, Index: parquetio.Absent}, err
 	}
-	return bindAt(want, t, place, stored[place].Type, d.find)
+	c, err := bindAt(want, t, place, stored[place].Type, d.find)
+	c.Widen = true
+	return c, err
 }
 
 // placeOf returns -1 for a field that is not stored. Names in Delta ignore case.
