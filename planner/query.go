@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -29,11 +30,14 @@ type Reference struct {
 func (p *Planner) Parse(ctx context.Context, sql string) (*Query, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if err := checkBrackets(sql); err != nil {
+		return nil, err
+	}
 	tree, err := p.syntaxTree(ctx, sql)
 	if err != nil {
 		return nil, err
 	}
-	if err := allow(tree); err != nil {
+	if err := cmp.Or(checkQueries(tree), allow(tree)); err != nil {
 		return nil, err
 	}
 	q := &Query{sql: sql, tree: tree}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,10 +25,10 @@ func (p *Planner) syntaxTree(ctx context.Context, sql string) (ast, error) {
 	decoder := json.NewDecoder(strings.NewReader(rows[0][0]))
 	decoder.UseNumber()
 	if err := decoder.Decode(&parsed); err != nil {
-		return nil, &Error{Message: "cannot read the query's syntax tree: " + err.Error(), Offset: -1}
+		return nil, cmp.Or[error](tooDeep(err.Error()), &Error{Message: "cannot read the query's syntax tree: " + err.Error(), Offset: -1})
 	}
 	if parsed.flag("error") {
-		return nil, parseError(parsed)
+		return nil, cmp.Or(tooDeep(parsed.text("error_message")), parseError(parsed))
 	}
 	switch statements := parsed.list("statements"); len(statements) {
 	case 0:

@@ -15,7 +15,10 @@ func (a *app) dropCommand() *cobra.Command {
 		Long: `Remove a dynamic table from the catalog, and delete its files and its state.
 
 It refuses a table that refresher did not create, and one that another dynamic
-table reads. The table need not be in the configuration any more.`,
+table reads. The table need not be in the configuration any more.
+
+Given a source of type files, it deletes the rows that were landed from its files,
+and forgets which files were read.`,
 		Example: "  refresher drop mart.daily_revenue",
 		Args:    oneArgument("a table's name"),
 	}, a.onProject(a.drop))

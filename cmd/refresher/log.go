@@ -60,7 +60,7 @@ func (a *app) logReport(r refresh.Report) {
 	switch r.Action {
 	case refresh.Failed:
 		level = slog.LevelError
-	case refresh.NoChange, "not_due":
+	case refresh.NoChange, refresh.NotDue:
 		level = slog.LevelDebug
 	default:
 	}

@@ -67,7 +67,7 @@ Exit codes: 0 done, 1 a refresh or check failed, 2 bad usage or configuration.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Define tables", a.demoCommand(), a.validateCommand(), a.explainCommand(), a.graphCommand())
+	group("Define tables", a.demoCommand(), a.validateCommand(), a.explainCommand(), a.graphCommand(), a.schemaCommand())
 	group("Refresh them", a.jobCommands()...)
 	group("Look at them", a.statusCommand(), a.historyCommand(), a.queryCommand(), a.verifyCommand())
 	group("Look after them", a.doctorCommand(), a.maintainCommand(), a.dropCommand())

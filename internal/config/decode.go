@@ -86,8 +86,7 @@ func (d *decoder) entries(n node) []entry {
 	return own
 }
 
-// fields says how to read each key of a mapping. A nil function marks a key
-// that is reserved for a feature which this version lacks.
+// fields says how to read each key of a mapping.
 type fields map[string]func(node)
 
 // fields reads a mapping and returns where each of its keys is. Keys that start
@@ -95,15 +94,12 @@ type fields map[string]func(node)
 func (d *decoder) fields(n node, what string, known fields) map[string]Position {
 	given := map[string]Position{}
 	for _, e := range d.entries(n) {
-		read, ok := known[e.key]
-		switch {
+		switch read := known[e.key]; {
 		case read != nil:
 			given[e.key] = e.keyAt
 			read(e.node)
-		case ok:
-			d.fail(e.keyAt.Errorf("%s is not supported by this version", e.key).WithFix("remove it"))
 		case !strings.HasPrefix(e.key, "x-"):
-			keys := slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(key string) bool { return known[key] == nil })
+			keys := slices.Sorted(maps.Keys(known))
 			d.fail(e.keyAt.Errorf("unknown key %q in %s", e.key, what).WithChoices(e.key, keys))
 			// A misspelled key is one mistake, not a missing key too.
 			given[Closest(e.key, keys)] = e.keyAt

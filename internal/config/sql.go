@@ -101,7 +101,10 @@ func (d *decoder) refuseFoldedComment(s SQL) {
 		comment := s.written[span[0]:span[1]]
 		for i, line := range s.source[:min(len(s.source), len(s.written))] {
 			_, tail, found := strings.Cut(line, "--")
-			if swallowed, ok := strings.CutPrefix(comment, "--"+strings.TrimRight(tail, " \t")+" "); found && ok && visible(swallowed) > 0 {
+			if tail = strings.TrimRight(tail, " \t"); !found || len(tail) > len(comment) {
+				continue
+			}
+			if swallowed, ok := strings.CutPrefix(comment, "--"+tail+" "); ok && visible(swallowed) > 0 {
 				d.fail(Position{s.start.File, s.start.Line + i}.
 					Errorf("YAML joins these lines, so the -- comment hides the SQL after it").
 					WithFix("start the query with sql: |"))
@@ -137,6 +140,10 @@ var (
 func (d *decoder) expandSQL(s SQL) SQL {
 	if !d.admitSQL(s) {
 		return SQL{}
+	}
+	if !strings.Contains(s.written, "${") {
+		s.Text = s.written
+		return s
 	}
 	spans := sqlQuotesAndComments.FindAllStringIndex(s.written, -1)
 	for _, sub := range d.substitutions(s.written, s.locate) {

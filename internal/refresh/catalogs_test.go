@@ -30,6 +30,7 @@ func TestEveryCatalog(t *testing.T) {
 			w := newWorld(t)
 			configure(w)
 			lifeCycle(w)
+			w.wantFindings(t.Context())
 		})
 	}
 }

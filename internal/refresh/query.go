@@ -10,6 +10,7 @@ import (
 	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/config"
+	"github.com/refresher/refresher/internal/landing"
 	"github.com/refresher/refresher/planner"
 )
 
@@ -22,6 +23,7 @@ type Query struct {
 
 // Query checks and binds SQL. It reads metadata only.
 func (p *Project) Query(ctx context.Context, sql string) (*Query, error) {
+	p.landings.reach = landing.All
 	at := func(offset int) config.Position {
 		return config.Position{File: "query", Line: 1 + strings.Count(sql[:min(max(offset, 0), len(sql))], "\n")}
 	}
