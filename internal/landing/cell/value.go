@@ -82,6 +82,8 @@ type Survey struct {
 	types                [2]sq.Type
 	marks                [2]bool
 	dayFirst, monthFirst bool
+	// Strict is set if the first value was no text, so that text cannot hold it.
+	Strict bool
 }
 
 // Observe adds a value.
@@ -95,8 +97,14 @@ func (s *Survey) Observe(v Value, settings Settings) {
 		t := jsonType(v)
 		found = [2]sq.Type{t, t}
 	}
+	if s.types[point] == "" {
+		s.Strict = v.Kind == Number || v.Kind == Bool || v.Kind == Typed
+	}
 	for mark, t := range found {
-		s.types[mark], _ = Wider(s.types[mark], t)
+		// Where types conflict, it is the later value that is blamed.
+		if wider, ok := Wider(s.types[mark], t); ok || !s.Strict {
+			s.types[mark] = wider
+		}
 	}
 }
 

@@ -34,6 +34,7 @@ type Batch struct {
 	schema Schema
 	// settled is true of the columns whose types this batch cannot change.
 	settled []bool
+	strict  map[int]bool
 	// indexes remembers the places of names as files spell them.
 	indexes map[string]int
 	// connectSchemas remembers Debezium's schemas, by their text.
@@ -61,7 +62,7 @@ func NewBatch(k *kernel.Kernel, spec config.Files, schema Schema) (*Batch, error
 	folder, err := os.MkdirTemp(k.Scratch(), "files-")
 	b := &Batch{
 		kernel: k, spec: spec, folder: folder, schema: slices.Clone(schema),
-		indexes: map[string]int{}, connectSchemas: map[string]map[string]connectField{},
+		strict: map[int]bool{}, indexes: map[string]int{}, connectSchemas: map[string]map[string]connectField{},
 	}
 	for _, c := range schema {
 		b.settled = append(b.settled, c.Type != "")
@@ -118,9 +119,14 @@ func (b *Batch) column(name string) (int, error) {
 
 // infer widens a column that is new in this batch. Values that then do not fit
 // are found as they are loaded.
-func (b *Batch) infer(index int, t sq.Type) {
-	if !b.settled[index] {
-		b.schema[index].Type, _ = cell.Wider(b.schema[index].Type, t)
+// A strict type is one whose values text cannot stand in for.
+func (b *Batch) infer(index int, t sq.Type, strict bool) {
+	c := &b.schema[index]
+	if c.Type == "" {
+		b.strict[index] = strict
+	}
+	if wider, ok := cell.Wider(c.Type, t); !b.settled[index] && (ok || !b.strict[index]) {
+		c.Type = wider
 	}
 }
 

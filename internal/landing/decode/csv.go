@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -139,21 +140,25 @@ func explainCSV(ctx context.Context, files []*File, failure error) error {
 		return failure
 	}
 	for _, f := range files {
-		var found error
-		err := eachRow(f.path, 0, f.layout.delimiter, false, func(r row) bool {
-			if err := checkWidth(r.fields, f.layout.names); err != nil && r.filled() > 0 {
-				found = f.errorAt(f.layout.above+r.first, err)
-			}
-			return found == nil
-		})
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			found = f.errorAt(f.layout.above+int64(bad.StartLine), errors.New(`a quote is not closed, or a quote within quotes is not doubled`))
-		}
-		if found != nil {
-			return found
+		if err := f.firstFault(); err != nil {
+			return err
 		}
 	}
 	return blameFile(files, failure)
+}
+
+// firstFault looks for a bad quote, or a row of the wrong width.
+func (f *File) firstFault() (fault error) {
+	err := eachRow(f.path, 0, f.layout.delimiter, false, func(r row) bool {
+		if err := checkWidth(r.fields, f.layout.names); err != nil && r.filled() > 0 {
+			fault = f.errorAt(f.layout.above+r.first, err)
+		}
+		return fault == nil
+	})
+	if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+		return f.errorAt(f.layout.above+int64(bad.StartLine), errors.New("a quote is not closed, or a quote within quotes is not doubled"))
+	}
+	return cmp.Or(err, fault)
 }
 
 // blameFile puts a file's location where the kernel's message has its scratch copy.

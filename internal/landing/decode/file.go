@@ -30,6 +30,7 @@ type File struct {
 	index  int
 	path   string
 	format string // parquet, jsonl or csv
+	quoted bool   // whether it has a quotation mark
 	layout csvLayout
 	// surveys are by the column's place in the schema.
 	surveys []*cell.Survey
@@ -85,7 +86,7 @@ func (b *Batch) Copy(location string, revision int64, contents io.Reader) (*File
 	if f.path = out.Name(); f.format == config.FormatParquet {
 		_, err = io.Copy(out, in)
 	} else {
-		err = copyText(out, in, b.spec.Encoding)
+		err = f.copyText(out, in, b.spec.Encoding)
 	}
 	if bad, ok := errors.AsType[notText](err); ok {
 		return nil, errors.Join(f.errorAt(int64(bad), err), out.Close())
@@ -136,7 +137,7 @@ func (notText) Error() string {
 }
 
 // copyText writes UTF-8 without a byte-order mark, in lines that end in LF.
-func copyText(to io.Writer, from io.Reader, encoding string) error {
+func (f *File) copyText(to io.Writer, from io.Reader, encoding string) error {
 	var unmarked transform.Transformer = transform.Nop
 	if encoding == "windows-1252" {
 		unmarked = charmap.Windows1252.NewDecoder()
@@ -166,6 +167,7 @@ func copyText(to io.Writer, from io.Reader, encoding string) error {
 		case len(line) == 0:
 			return out.Flush()
 		}
+		f.quoted = f.quoted || bytes.IndexByte(line, '"') >= 0
 		_, _ = out.Write(bytes.TrimRight(line, "\r\n")) // Flush reports a failure
 		_ = out.WriteByte('\n')
 	}

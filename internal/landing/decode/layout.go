@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/refresher/refresher/internal/config"
 	"github.com/refresher/refresher/internal/landing/cell"
@@ -57,6 +58,8 @@ func eachRow(path string, skip int64, delimiter rune, lazy bool, visit func(row)
 	}
 	reader := csv.NewReader(in)
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = delimiter, -1, lazy
+	// The kernel too sees a quote after a space as an opening one.
+	reader.TrimLeadingSpace = !unicode.IsSpace(delimiter)
 	for {
 		fields, err := reader.Read()
 		switch {
@@ -104,6 +107,12 @@ func (b *Batch) findLayouts() error {
 		}
 		if err := cutLines(f.path, f.layout.above); err != nil {
 			return err
+		}
+		// The kernel ends a file quietly at a quote that is never closed.
+		if f.quoted && f.layout.names != nil {
+			if err := f.firstFault(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

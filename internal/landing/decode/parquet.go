@@ -63,18 +63,11 @@ func (b *Batch) learnParquet(group parquetGroup) error {
 			return err
 		}
 		t, ok := tableType(group.types[i])
-		known := b.schema[index]
-		switch {
-		case group.types[i] == sq.Null:
-		case known.Declared != "":
-		case !ok:
+		if !ok && b.schema[index].Declared == "" {
 			return fmt.Errorf("column %s has the type %s, which tables lack; declare it as varchar under columns", name, group.types[i])
-		case known.Type == "":
-			b.schema[index].Type = t
-		default:
-			if _, widens := cell.Wider(known.Type, t); widens {
-				b.infer(index, t)
-			}
+		}
+		if group.types[i] != sq.Null {
+			b.infer(index, t, true)
 		}
 	}
 	return b.requireMarker(group.names)

@@ -63,7 +63,7 @@ func (b *Batch) surveyText(ctx context.Context) error {
 			return f.errorAt(0, err)
 		}
 		for index, survey := range f.surveys {
-			b.infer(index, survey.Type(b.settings(f)))
+			b.infer(index, survey.Type(b.settings(f)), survey.Strict)
 		}
 	}
 	return nil
