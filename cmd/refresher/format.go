@@ -51,11 +51,15 @@ func firstLine(text string, most int) string {
 
 // indented puts a margin before each line but the first. The text may quote data.
 func indented(text, margin string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' {
+			out.WriteString("\n" + margin)
+		} else {
+			out.WriteString(printable(string(r)))
+		}
 	}
-	return strings.Join(lines, "\n"+margin)
+	return out.String()
 }
 
 // grid prints aligned columns. It aligns a page at a time, so that a long result

@@ -72,7 +72,7 @@ func (m *monitor) reloaded(c *config.Config, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.refused = err; err == nil {
-		m.facts.expire(c)
+		m.facts.use(c)
 	}
 }
 
@@ -81,7 +81,7 @@ func (m *monitor) ran(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.failed = err
-	m.facts.expire(nil)
+	m.facts.expire()
 }
 
 func (m *monitor) troubles() (refused, failed error) {

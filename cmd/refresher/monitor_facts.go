@@ -49,12 +49,18 @@ func newFactsCache(ctx context.Context, c *config.Config, clock func() time.Time
 	}}
 }
 
-// expire makes the next caller read again, with another configuration unless c is nil.
-func (f *factsCache) expire(c *config.Config) {
+// expire makes the next caller read again.
+func (f *factsCache) expire() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.expires = (time.Time{}); c != nil {
-		f.config = c
+	f.expires = time.Time{}
+}
+
+func (f *factsCache) use(c *config.Config) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c != f.config {
+		f.config, f.expires = c, time.Time{}
 	}
 }
 

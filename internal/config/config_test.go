@@ -139,10 +139,12 @@ func TestMistakes(t *testing.T) {
 		"# nothing":                                           " the file is empty",
 		"```yaml\ntables: []":                                 "1: not valid YAML: found character that cannot start any token; remove the Markdown fence",
 		"catalog:\n  type:\u00a0sql\n  uri: x":                "2: not valid YAML: this line has a no-break space",
-		"- a":                                                 "1: the file must be a mapping",
-		"\n# caf\xe9":                                         "2: this line is not UTF-8",
-		"x-a: &a [*a]":                                        "1: the alias *a is inside its own anchor",
-		bomb:                                                  "1: with its aliases expanded",
+		"catalog:\n  warehouse:\u00a0x":                       "2: a colon here is followed by a no-break space",
+		table + "  - {name: caf\u00e9, sql: x}\n  - {name: cafe\u0301, sql: x}": "5: default.\"cafe\u0301\" is already defined",
+		"- a":          "1: the file must be a mapping",
+		"\n# caf\xe9":  "2: this line is not UTF-8",
+		"x-a: &a [*a]": "1: the alias *a is inside its own anchor",
+		bomb:           "1: with its aliases expanded",
 	} {
 		_, err := load(t, text)
 		if err == nil || !strings.HasPrefix(err.Error(), "config.yaml:"+want) || strings.Contains(err.Error(), "\n") {

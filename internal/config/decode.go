@@ -37,6 +37,8 @@ func (d *decoder) is(n node, kind yaml.Kind, want string) bool {
 	switch {
 	case n.isNull():
 		d.fail(n.at().Errorf("%s has no value", n.key).WithFix("give it %s, or remove it", want))
+	case n.Kind != kind && strings.Contains(n.Value, ":\u00a0"):
+		d.fail(n.at().Errorf("a colon here is followed by a no-break space").WithFix("type a plain space there"))
 	case n.Kind != kind:
 		d.fail(n.at().Errorf("%s must be %s, not %s", n.key, want, got))
 	default:

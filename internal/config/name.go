@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // DefaultNamespace holds the tables that are named without one.
@@ -60,7 +62,12 @@ func (n Name) String() string {
 	return strings.Join(parts, ".")
 }
 
-// Key is equal for names that SQL cannot tell apart: it ignores letter case.
+// Key is equal for names that SQL cannot tell apart: it ignores letter case. It also
+// ignores how an accent is encoded, which people cannot tell.
 func (n Name) Key() string {
-	return strings.ToLower(n.String())
+	composed := make(Name, len(n))
+	for i, part := range n {
+		composed[i] = norm.NFC.String(part)
+	}
+	return strings.ToLower(composed.String())
 }

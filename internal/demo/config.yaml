@@ -31,3 +31,7 @@ tables:
       select day, country, count(*) as orders, sum(amount) as revenue
       from mart.order_details
       group by day, country
+    # target_lag: 15m       # how stale it may be; without this, every run refreshes it
+    expect:                 # checked on each change, before the commit
+      unique: [day, country]
+      max_delete_fraction: 0.5

@@ -111,5 +111,5 @@ func (a *attempt) refuse(violations []delta.Violation) error {
 			details = append(details, "if that is intended: refresher run --force --allow-deletes "+status.ShellWord(a.Name.String()))
 		}
 	}
-	return errors.New("nothing was committed, because of expect " + strings.Join(problems, "; ") + "\n" + strings.Join(details, "\n"))
+	return errors.New("expect " + strings.Join(problems, "; ") + "\n" + strings.Join(details, "\n"))
 }

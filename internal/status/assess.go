@@ -72,7 +72,7 @@ func (r Report) failure(t Table) string {
 	if t.RetryAt.After(r.Time) {
 		text += ", and is tried again in " + Span(t.RetryAt.Sub(r.Time))
 	}
-	return text + ": " + t.LastError()
+	return text + ":\n" + t.LastError()
 }
 
 // CheckTheJob is what to do when runs do not happen.

@@ -29,7 +29,7 @@ func TestTheCauseIsNamed(t *testing.T) {
 		want           string
 	}{
 		{5, 0, "ok|||"},
-		{5, 1, "failing||it failed 2 times in a row, last 5m ago: bad cast|mend the cause, then: refresher run --force broken"},
+		{5, 1, "failing||it failed 2 times in a row, last 5m ago:\nbad cast|mend the cause, then: refresher run --force broken"},
 		{5, 2, "suspended||it is suspended|resume it with: refresher resume 'my paused'"},
 		{5, 3, "not_built||it has not been built|build it with: refresher run unbuilt"},
 		{5, 6, "blocked|broken|it waits for broken, which is failing|mend broken first"},

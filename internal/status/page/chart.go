@@ -59,8 +59,8 @@ func began(e journal.Entry) time.Time {
 	return e.Time
 }
 
-// lagChart is a sawtooth: the lag grows until a refresh cuts it. A stretch of checks that found
-// no change is drawn level, at its worst lag.
+// lagChart is a sawtooth: the lag grows until a refresh cuts it. Checks that share an entry are
+// drawn evenly spaced, each with the worst lag of them all.
 func lagChart(v status.Verdict, s scale) chart {
 	type point struct {
 		at  time.Time
@@ -76,7 +76,11 @@ func lagChart(v status.Verdict, s scale) chart {
 		case "failed", "skipped":
 			points = append(points, point{e.Time, before})
 		default:
-			points = append(points, point{began(e), before}, point{e.Time, before}, point{e.Time, e.Time.Sub(e.DataTime)})
+			const mostTeeth = 30
+			for teeth, i := min(e.Repeats, mostTeeth), 0; i <= teeth; i++ {
+				at := e.Time.Add(-e.Time.Sub(began(e)) / time.Duration(max(teeth, 1)) * time.Duration(teeth-i))
+				points = append(points, point{at, before}, point{at, e.Time.Sub(e.DataTime)})
+			}
 		}
 	}
 	points = append(points, point{s.to, v.Lag})

@@ -1,9 +1,7 @@
 package page
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/refresher/refresher/internal/status"
 )
@@ -13,15 +11,15 @@ const (
 	boxWidth    = 216
 	boxHeight   = 54
 	columnPitch = boxWidth + 64
-	rowPitch    = boxHeight + 16
+	rowGap      = 16
 	labelRunes  = 25
 )
 
-// drawing is the dependency graph, laid out from left to right.
+// drawing is the dependency graph, from left to right.
 type drawing struct {
 	Width, Height int
 	Boxes         []box
-	Edges         []string
+	Edges         []edge
 }
 
 type box struct {
@@ -33,80 +31,43 @@ type box struct {
 	Gauge int
 }
 
+// edge is an SVG path, which ends at a box if it has an Arrow.
+type edge struct {
+	Path  string
+	Arrow bool
+}
+
 func draw(cards []card) (d drawing) {
 	tables, byName := make([]status.Table, len(cards)), map[string]*card{}
 	for i, c := range cards {
 		tables[i], byName[c.Name] = c.Table, &c
 	}
-	graph := status.NewGraph(tables)
-	d.Boxes = make([]box, len(graph))
-	for x, column := range columns(graph) {
-		d.place(graph, column, x*columnPitch)
-	}
-	for i, node := range graph {
-		to := &d.Boxes[i]
-		to.Name, to.Label, to.Card = node.Name, abridged(node.Name), byName[node.Name]
-		if c := to.Card; c != nil && c.TargetLag > 0 {
-			to.Gauge = int(min(1, float64(c.Lag)/float64(c.TargetLag)) * boxWidth)
+	for _, s := range arrange(status.NewGraph(tables)) {
+		x := s.column * columnPitch
+		d.Width, d.Height = max(d.Width, x+boxWidth), max(d.Height, s.y+s.height/2)
+		for _, from := range s.inputs {
+			d.Edges = append(d.Edges, link(from, s))
 		}
-		d.Width, d.Height = max(d.Width, to.X+boxWidth), max(d.Height, to.Y+boxHeight)
-		for _, read := range node.Reads {
-			d.Edges = append(d.Edges, edge(d.Boxes[read], *to))
+		if s.height == 0 {
+			continue
 		}
+		b := box{X: x, Y: s.y - boxHeight/2, Width: boxWidth, Height: boxHeight, Name: s.name, Label: abridged(s.name), Card: byName[s.name]}
+		if c := b.Card; c != nil && c.TargetLag > 0 {
+			b.Gauge = int(min(1, float64(c.Lag)/float64(c.TargetLag)) * boxWidth)
+		}
+		d.Boxes = append(d.Boxes, b)
 	}
 	return d
 }
 
-// columns puts a table one column after the last that it reads, and a source just before its
-// first reader.
-func columns(graph status.Graph) (nodes [][]int) {
-	depth := make([]int, len(graph))
-	firstReader := map[int]int{}
-	for i, node := range graph {
-		for _, read := range node.Reads {
-			depth[i] = max(depth[i], depth[read]+1)
-		}
-		for _, read := range node.Reads {
-			if first, seen := firstReader[read]; !seen || depth[i] < first {
-				firstReader[read] = depth[i]
-			}
-		}
-	}
-	for i, node := range graph {
-		if node.Source {
-			depth[i] = firstReader[i] - 1
-		}
-		for len(nodes) <= depth[i] {
-			nodes = append(nodes, nil)
-		}
-		nodes[depth[i]] = append(nodes[depth[i]], i)
-	}
-	return nodes
-}
-
-// place puts each box of a column level with what it reads, as far as there is room.
-func (d drawing) place(graph status.Graph, column []int, x int) {
-	wanted := map[int]int{}
-	for _, i := range column {
-		for _, read := range graph[i].Reads {
-			wanted[i] += d.Boxes[read].Y / len(graph[i].Reads)
-		}
-	}
-	slices.SortStableFunc(column, func(a, b int) int {
-		// A source has nothing to be level with, so it goes last.
-		return cmp.Or(cmp.Compare(min(1, len(graph[b].Reads)), min(1, len(graph[a].Reads))), cmp.Compare(wanted[a], wanted[b]))
-	})
-	free := 0
-	for _, i := range column {
-		d.Boxes[i] = box{X: x, Y: max(free, wanted[i]), Width: boxWidth, Height: boxHeight}
-		free = d.Boxes[i].Y + rowPitch
-	}
-}
-
-func edge(from, to box) string {
+func link(from, to *slot) edge {
 	const bend = (columnPitch - boxWidth) / 2
-	x1, y1, x2, y2 := from.X+boxWidth, from.Y+boxHeight/2, to.X, to.Y+boxHeight/2
-	return fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, x1+bend, y1, x2-bend, y2, x2, y2)
+	x1, x2 := from.column*columnPitch+boxWidth, to.column*columnPitch
+	path := fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, from.y, x1+bend, from.y, x2-bend, to.y, x2, to.y)
+	if to.height == 0 {
+		return edge{Path: fmt.Sprintf("%sh%d", path, boxWidth)}
+	}
+	return edge{Path: path, Arrow: true}
 }
 
 // abridged keeps the end of a long name, which tells tables apart best.

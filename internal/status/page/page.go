@@ -114,9 +114,9 @@ func (c card) LagText() string {
 	case c.DataTime.IsZero():
 		return "no data"
 	case c.TargetLag > 0:
-		return lag + " of " + status.Span(c.TargetLag)
+		return "lag " + lag + " / " + status.Span(c.TargetLag)
 	}
-	return lag + " old"
+	return "lag " + lag
 }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }

@@ -105,3 +105,11 @@ func TestPageIsSelfContained(t *testing.T) {
 		t.Errorf("got %s", empty)
 	}
 }
+
+func TestALongEdgeGetsALane(t *testing.T) {
+	body := render(t, []status.Table{{Name: "a"}, {Name: "b", Reads: []string{"a"}}, {Name: "c", Reads: []string{"a", "b"}}})
+	// b fills the heights from 0 to 54, so the edge from a to c passes below that.
+	if !strings.Contains(body, "280 70h216") || strings.Count(body, "url(#arrow)") != 3 {
+		t.Errorf("got %q", regexp.MustCompile(`<path class="edge".*`).FindAllString(body, -1))
+	}
+}
