@@ -1,6 +1,10 @@
 package refresh
 
-import "time"
+import (
+	"time"
+
+	"github.com/refresher/refresher/delta"
+)
 
 // Action is what a run did to a table.
 type Action string
@@ -33,6 +37,8 @@ type Report struct {
 	DurationMS   int64 `json:"duration_ms"`
 	// DataTime is nil if the table was never built.
 	DataTime *time.Time `json:"data_time"`
+	// Cost has the estimates that a refresh chose by.
+	Cost *delta.Cost `json:"estimated_cost,omitempty"`
 	// Chunk is the part of a range backfill that the report is about.
 	Chunk *Chunk `json:"chunk,omitempty"`
 
