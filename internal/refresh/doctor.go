@@ -43,13 +43,13 @@ func (p *Project) Doctor(ctx context.Context, report func(Finding)) error {
 		}
 	}}
 	reached := d.checkCatalog(ctx)
-	d.checkStorage(ctx)
+	unconditional := d.checkStorage(ctx)
 	if reached {
 		targets, err := p.withAncestors(ctx, nil)
 		if err != nil {
 			return err
 		}
-		d.checkCommits(ctx, targets)
+		d.checkCommits(ctx, targets, unconditional)
 		d.checkTables(targets)
 		d.checkSources(ctx, targets)
 	}

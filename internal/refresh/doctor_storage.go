@@ -31,12 +31,13 @@ func tidying(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
 }
 
-func (d doctor) checkStorage(ctx context.Context) {
+// checkStorage reports whether it found conditional writes not to work.
+func (d doctor) checkStorage(ctx context.Context) (unconditional bool) {
 	d.env.Progress("state", "writing")
 	root, err := d.stateRoot()
 	if err != nil {
 		d.verdict("write", "state", err, "", "")
-		return
+		return false
 	}
 	folder := store.Join(root, probeName())
 	before := d.env.Clock()
@@ -44,9 +45,10 @@ func (d doctor) checkStorage(ctx context.Context) {
 	after := d.env.Clock()
 	if d.verdict("write", "state", err, "wrote, read, listed and deleted an object in "+root,
 		"allow writing, reading, listing and deleting there, with the credentials in catalog.properties, or set state to another location") {
-		d.checkConditionalWrites(ctx, store.Join(folder, "race"))
+		unconditional = !d.checkConditionalWrites(ctx, store.Join(folder, "race"))
 		d.checkClock(before, written, after)
 	}
+	return unconditional
 }
 
 // roundTrip returns the time that storage gave to an object.
@@ -75,7 +77,7 @@ func (d doctor) roundTrip(ctx context.Context, folder string) (written time.Time
 	return listed[0].Modified, nil
 }
 
-func (d doctor) checkConditionalWrites(ctx context.Context, location string) {
+func (d doctor) checkConditionalWrites(ctx context.Context, location string) bool {
 	results := make([]error, 8)
 	inParallel(results[1:], func(i int, _ error) { results[i+1] = d.storage.Create(ctx, location, []byte{byte(i)}) })
 	// One more comes late, for a store that tells writers apart only while they overlap.
@@ -93,7 +95,7 @@ func (d doctor) checkConditionalWrites(ctx context.Context, location string) {
 	if err == nil && winners != 1 {
 		err = fmt.Errorf("%d of %d writers created the same object, so overlapping runs could overwrite each other", winners, len(results))
 	}
-	d.verdict("conditional writes", "state", err, fmt.Sprintf("one of %d writers created an object", len(results)),
+	return d.verdict("conditional writes", "state", err, fmt.Sprintf("one of %d writers created an object", len(results)),
 		"use storage that honours If-None-Match, or a file system with hard links; an S3-compatible server or its proxy may need an upgrade")
 }
 
@@ -109,7 +111,7 @@ func (d doctor) checkClock(before, written, after time.Time) {
 }
 
 // checkCommits tries each namespace that is written to, since permissions may differ.
-func (d doctor) checkCommits(ctx context.Context, targets []*target) {
+func (d doctor) checkCommits(ctx context.Context, targets []*target, unconditional bool) {
 	var tried [][]string
 	for _, t := range targets {
 		namespace := t.storedName().Namespace
@@ -121,10 +123,10 @@ func (d doctor) checkCommits(ctx context.Context, targets []*target) {
 		d.env.Progress(subject, "committing")
 		err := d.probeTable(ctx, lake.Name{Namespace: namespace, Table: probeName()})
 		fix := "allow creating, updating and dropping tables in this namespace, and writing to their location"
-		if errors.Is(err, errBothCommitted) {
-			fix = "use storage that honours If-None-Match, or a sql, rest or glue catalog"
+		if errors.Is(err, errBothCommitted) || unconditional && d.config.Catalog.Type == "warehouse" {
+			fix = "use storage that honours If-None-Match, or another type of catalog"
 		}
-		d.verdict("commit", subject, err, "created and dropped a table; of two rival commits, one was refused", fix)
+		d.verdict("commit", subject, err, "created and dropped a table; a commit on an outdated snapshot was refused", fix)
 	}
 }
 

@@ -94,5 +94,5 @@ func TestDoctorFindsAStoreThatIgnoresConditions(t *testing.T) {
 	})
 	w.settings["catalog"] = object{"warehouse": bucket.Location, "properties": bucket.Properties}
 	w.define("m.t", "select 1 as id")
-	w.wantText(w.wantFindings(t.Context(), "failed conditional writes", "failed commit"), "8 of 8 writers", "If-None-Match")
+	w.wantText(w.wantFindings(t.Context(), "failed conditional writes", "failed commit"), "8 of 8 writers", "another type of catalog")
 }

@@ -58,6 +58,12 @@ func (p *Project) Status(ctx context.Context, options StatusOptions) (facts stat
 		table.Policy, table.TargetLag, table.Suspended = when.Policy, when.Lag, when.Suspended
 		table.Deadline, table.NextDue, table.RetryAt = when.Deadline, when.NextDue, when.RetryAt
 		table.DataTime, table.Summary = t.confirmedDataTime(j), j.Table(t.Name.Key())
+		// While the catalog is down, the table's lag must not vanish from alerts.
+		if known := table.Summary.DataTime; t.failure != nil && t.table == nil && !known.IsZero() {
+			if table.DataTime = known; when.Lag > 0 {
+				table.Deadline = known.Add(when.Lag)
+			}
+		}
 		if options.Detailed {
 			entries := history[t.Name.Key()]
 			table.SQL, table.Plan, table.History = t.SQL.Written(), t.committedPlan(), entries[max(0, len(entries)-chartEntries):]
