@@ -37,6 +37,8 @@ type Object = struct {
 	Modified time.Time
 	// Folder is false in the result of List.
 	Folder bool
+	// MD5 is not used, and may be empty.
+	MD5 string
 }
 
 // maxReadableName keeps a folder's name within every file system's limit.

@@ -152,6 +152,9 @@ func (a *attempt) decode(ctx context.Context, files []*file, done *entries) erro
 	if err == nil {
 		a.next.Columns, err = batch.Load(ctx, copies)
 	}
+	for _, doubt := range batch.Doubts {
+		a.Log.Warn(doubt.Error(), "source", a.Source.Name.String())
+	}
 	return err
 }
 

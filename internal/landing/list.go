@@ -135,7 +135,7 @@ func newFile(object store.Object) (*file, error) {
 		}
 		f.size, changed = status.Size, status.Ctim.Nano()
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d %d %d %s", f.location, f.size, f.modified, changed, ""))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d %d %d %s", f.location, f.size, f.modified, changed, object.MD5))
 	f.stamp = int64(binary.BigEndian.Uint64(sum[:]))
 	return f, nil
 }

@@ -44,6 +44,8 @@ type Object = struct {
 	Size     int64
 	Modified time.Time
 	Folder   bool
+	// MD5 is the checksum of the contents, if a bucket lists one.
+	MD5 string
 }
 
 // Put writes data to a location, replacing any other object.

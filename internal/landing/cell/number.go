@@ -42,6 +42,12 @@ func signOf(text string) (sign, rest string) {
 
 func parseNumber(text string, mark int) (n number, ok bool) {
 	decimal, thousands := ".,"[mark:mark+1], ",."[mark:mark+1]
+	// Accounts write -1.50 as (1.50) or 1.50-.
+	if inner, found := strings.CutSuffix(text, ")"); found && strings.HasPrefix(inner, "(") && strings.Contains(inner, decimal) {
+		text = "-" + inner[1:]
+	} else if digits, found := strings.CutSuffix(text, "-"); found && strings.Contains(digits, decimal) {
+		text = "-" + digits
+	}
 	n.sign, text = signOf(text)
 	n.whole, text = digitsOf(text)
 	if text != "" && len(n.whole) <= 3 && n.whole != "" && n.whole[0] != '0' {

@@ -84,6 +84,8 @@ type Survey struct {
 	dayFirst, monthFirst bool
 	// Strict is set if the first value was no text, so that text cannot hold it.
 	Strict bool
+	// Loose counts the values of that kind, and Words those that can only be text.
+	Loose, Words int64
 }
 
 // Observe adds a value.
@@ -92,6 +94,7 @@ func (s *Survey) Observe(v Value, settings Settings) {
 	switch {
 	case v.Type != "" || v.Kind == Null:
 	case v.Kind == Loose:
+		s.Loose++
 		found = s.loose(strings.TrimSpace(v.Text), settings)
 	default:
 		t := jsonType(v)
@@ -115,6 +118,8 @@ func (s *Survey) loose(text string, settings Settings) (found [2]sq.Type) {
 		return found
 	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
 		return both(sq.Boolean)
+	case text == "NaN" || text == "inf" || text == "-inf" || text == "Infinity" || text == "-Infinity":
+		return both(sq.Double)
 	}
 	withPoint, isPoint := parseNumber(text, point)
 	withComma, isComma := parseNumber(text, comma)
@@ -136,6 +141,7 @@ func (s *Survey) loose(text string, settings Settings) (found [2]sq.Type) {
 		}
 		return both(m.inferred())
 	}
+	s.Words++
 	return both(sq.Varchar)
 }
 

@@ -26,6 +26,9 @@ const Events sq.SQL = "events"
 
 // Batch is some files that are read together.
 type Batch struct {
+	// Doubts are what Load could read, but perhaps not as it was meant.
+	Doubts []error
+
 	kernel *kernel.Kernel
 	spec   config.Files
 	folder string

@@ -101,6 +101,9 @@ func (b *Batch) csvRecord(f *File, fields []string, r *record) (err error) {
 		return err
 	}
 	for i, text := range fields[:min(len(fields), len(names))] {
+		if f.layout.spaced && i > 0 {
+			text = strings.TrimPrefix(text, " ")
+		}
 		value := cell.Value{Kind: cell.Loose, Text: text}
 		if text == "" || slices.Contains(b.spec.NullValues, text) {
 			value = cell.Value{}

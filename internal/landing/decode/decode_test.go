@@ -52,6 +52,7 @@ func read(t testing.TB, k *kernel.Kernel, spec config.Files, batches ...[]txtar.
 		}
 		schema = append(schema, decode.Column{Name: c.Name, Type: declared, Declared: c.Type})
 	}
+	var doubts string
 	for _, files := range batches {
 		if err := k.Run(ctx, "DROP VIEW IF EXISTS events; DROP TABLE IF EXISTS files; DROP TABLE IF EXISTS file_rows",
 			"DROP TABLE IF EXISTS chunk; DROP TABLE IF EXISTS staged"); err != nil {
@@ -75,6 +76,9 @@ func read(t testing.TB, k *kernel.Kernel, spec config.Files, batches ...[]txtar.
 		if schema, err = batch.Load(ctx, copies); err != nil {
 			return "error: " + err.Error()
 		}
+		for _, doubt := range batch.Doubts {
+			doubts += "\nwarning: " + strings.Split(doubt.Error(), ";")[0]
+		}
 	}
 	if len(schema) == 0 {
 		return "no columns"
@@ -90,7 +94,7 @@ func read(t testing.TB, k *kernel.Kernel, spec config.Files, batches ...[]txtar.
 	for _, row := range must(k.Text(ctx, query)) {
 		text += "\n" + row[0]
 	}
-	return text
+	return text + doubts
 }
 
 // TestCases runs testdata/*.txt. A case is "=== title", the source's keys, its
@@ -160,6 +164,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"trailing delimiter": with("\n", ",\n"),
 		"quoted numbers":     with("1,01234", `"1","01234"`, "1234.5", `"1,234.50"`),
 		"padded":             with("id,zip", " id , zip", "0.25", " 0.25 "),
+		"space after comma":  with(", ", ", ", ",", ", "),
 		"month first":        with("2024-03-25", "3/25/2024", "2024-04-01", "4/1/2024"),
 		"day first":          with("2024-03-25", "25/03/2024", "2024-04-01", "01/04/2024"),
 		"month names":        with("2024-03-25", "25-Mar-2024", "2024-04-01", `"April 1, 2024"`),

@@ -133,7 +133,7 @@ func formatOf(location string, in *bufio.Reader, declared string) (string, error
 type notText int64
 
 func (notText) Error() string {
-	return "this is not UTF-8 text; if a spreadsheet saved the file, try encoding: windows-1252"
+	return "this is not UTF-8 text, or holds a NUL; if a spreadsheet saved the file, try encoding: windows-1252"
 }
 
 // copyText writes UTF-8 without a byte-order mark, in lines that end in LF.

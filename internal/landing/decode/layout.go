@@ -1,16 +1,11 @@
 package decode
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/refresher/refresher/internal/config"
 	"github.com/refresher/refresher/internal/landing/cell"
@@ -23,72 +18,14 @@ type csvLayout struct {
 	delimiter rune
 	// names has one for each field. It is empty for a field that must be empty too.
 	names []string
+	// spaced is set if a space follows each delimiter of the header, and so is part of it.
+	spaced bool
 	// above counts the lines above the first row, which are cut from the scratch file.
 	above int64
 }
 
-// row is a record of a CSV file, with the lines that it starts and ends on.
-type row struct {
-	fields      []string
-	first, last int64
-}
-
-func (r row) filled() (count int) {
-	for _, field := range r.fields {
-		if strings.TrimSpace(field) != "" {
-			count++
-		}
-	}
-	return count
-}
-
 // sampleRows of a file show its layout.
 const sampleRows = 50
-
-// eachRow parses a file in Go, for its first rows or to find a line. It stops when visit returns false.
-func eachRow(path string, skip int64, delimiter rune, lazy bool, visit func(row) bool) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	in, err := after(file, skip)
-	if err != nil {
-		return err
-	}
-	reader := csv.NewReader(in)
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = delimiter, -1, lazy
-	// The kernel too sees a quote after a space as an opening one.
-	reader.TrimLeadingSpace = !unicode.IsSpace(delimiter)
-	for {
-		fields, err := reader.Read()
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case errors.Is(err, csv.ErrBareQuote):
-			continue // The kernel takes 5" as it stands.
-		case err != nil:
-			return err
-		}
-		line, _ := reader.FieldPos(0)
-		first := skip + int64(line)
-		if !visit(row{fields, first, first + int64(strings.Count(strings.Join(fields, ""), "\n"))}) {
-			return nil
-		}
-	}
-}
-
-func after(file io.Reader, lines int64) (*bufio.Reader, error) {
-	in := bufio.NewReader(file)
-	for range lines {
-		if _, err := in.ReadString('\n'); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return in, nil
-}
 
 func (b *Batch) findLayouts() error {
 	for _, f := range b.files {
@@ -118,7 +55,26 @@ func (b *Batch) findLayouts() error {
 	return nil
 }
 
-// findLayout takes the delimiter under which the most rows are as wide as the first.
+// agreement is positive if there are rows, and grows with those as wide as the
+// first. Known names in that one outweigh the rest.
+func (b *Batch) agreement(rows []row) (score int) {
+	if len(rows) == 0 {
+		return 0
+	}
+	if score = sampleRows; slices.ContainsFunc(rows[0].fields, b.knows) {
+		score += 2 * sampleRows
+	}
+	for _, r := range rows {
+		if len(r.fields) == len(rows[0].fields) {
+			score++
+		} else {
+			score--
+		}
+	}
+	return score
+}
+
+// findLayout takes the delimiter under which the rows agree best.
 func (b *Batch) findLayout(f *File) error {
 	var best []row
 	bestScore, commas := 0, []row(nil)
@@ -137,10 +93,7 @@ func (b *Batch) findLayout(f *File) error {
 			commas, f.layout.delimiter = rows, delimiter
 		}
 		rows = b.belowTitles(rows)
-		score := len(slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return len(r.fields) != len(rows[0].fields) }))
-		if len(rows) > 0 && slices.ContainsFunc(rows[0].fields, b.knows) {
-			score += sampleRows
-		}
+		score := b.agreement(rows)
 		if score > bestScore || score == bestScore && score > 0 && len(rows[0].fields) > len(best[0].fields) && rows[0].first <= best[0].first {
 			best, bestScore, f.layout.delimiter = rows, score, delimiter
 		}
@@ -224,6 +177,13 @@ func (b *Batch) useHeader(f *File, header row) error {
 		}
 	}
 	f.layout.above = header.last
+	if len(header.fields) > 1 {
+		line, err := lineAt(f.path, header.first)
+		if err != nil {
+			return err
+		}
+		f.layout.spaced = strings.Count(line, string(f.layout.delimiter)+" ") == len(header.fields)-1
+	}
 	for _, name := range header.fields {
 		name = strings.TrimSpace(name)
 		if name != "" && slices.ContainsFunc(f.layout.names, func(other string) bool { return strings.EqualFold(name, other) }) {
@@ -239,19 +199,4 @@ func looksLikeData(field string) bool {
 	survey.Observe(cell.Value{Kind: cell.Loose, Text: field}, cell.Settings{})
 	t := survey.Type(cell.Settings{})
 	return t != "" && t != sq.Varchar
-}
-
-// cutLines removes the first lines of a scratch file, so that the kernel sees rows alone.
-func cutLines(path string, lines int64) error {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	rest, err := after(file, lines)
-	if err != nil {
-		return err
-	}
-	size, err := io.Copy(io.NewOffsetWriter(file, 0), rest)
-	return errors.Join(err, file.Truncate(size))
 }

@@ -37,14 +37,18 @@ func (f *File) survey(index int) *cell.Survey {
 
 // surveyText learns the columns of text files and of folders.
 func (b *Batch) surveyText(ctx context.Context) error {
-	observe := func(f *File, _ int64, r record) error {
+	firstWords := map[int]word{}
+	observe := func(f *File, ordinal int64, r record) error {
 		for i, value := range r.values {
 			index, err := b.column(r.names[i])
 			if err != nil {
 				return err
 			}
 			if !b.settled[index] || value.Kind == cell.Loose && b.schema[index].Type != sq.Varchar {
-				f.survey(index).Observe(value, b.settings(f))
+				survey := f.survey(index)
+				if survey.Observe(value, b.settings(f)); survey.Words == 1 && firstWords[index].file == nil {
+					firstWords[index] = word{f, ordinal, strings.Clone(value.Text)}
+				}
 			}
 		}
 		return nil
@@ -66,7 +70,33 @@ func (b *Batch) surveyText(ctx context.Context) error {
 			b.infer(index, survey.Type(b.settings(f)), survey.Strict)
 		}
 	}
+	b.doubtText(firstWords)
 	return nil
+}
+
+// word is a value that can only be text, and its place.
+type word struct {
+	file    *File
+	ordinal int64
+	text    string
+}
+
+// doubtText notes each new column that is text because of a few values, such as n/a or Total.
+func (b *Batch) doubtText(firstWords map[int]word) {
+	for index, c := range b.schema {
+		first, found := firstWords[index]
+		if !found || b.settled[index] || first.ordinal == 0 {
+			continue
+		}
+		var all, words int64
+		for _, f := range b.files {
+			all, words = all+f.survey(index).Loose, words+f.survey(index).Words
+		}
+		if 2*words < all {
+			b.Doubts = append(b.Doubts, first.file.errorAtOrdinal(first.ordinal, fmt.Errorf(
+				"column %s is read as text because of %.60q; if it is not text, declare its type under columns, and see null_values", c.Name, first.text)))
+		}
+	}
 }
 
 func (b *Batch) loadText(ctx context.Context) error {
