@@ -2,6 +2,7 @@ package refresh_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -212,6 +213,36 @@ func TestDamagedLandingIsNotRebuiltUnasked(t *testing.T) {
 	w.run("initial")
 	w.check(os.Remove(must(filepath.Glob(w.path("_refresher/*.files/state/*.json")))[0]))
 	w.wantRefusal("refresher drop raw.f")
+}
+
+func TestNewerLandingIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.inbox(nil)
+	w.deliver("1.csv", "id", "1")
+	w.run("initial")
+	edit := func(pattern, from, to string) (was, is string) {
+		path := must(filepath.Glob(w.path(pattern)))[0]
+		before := must(os.ReadFile(path))
+		after := []byte(strings.ReplaceAll(string(before), from, to))
+		w.check(os.WriteFile(path, after, 0o644))
+		return fmt.Sprintf("%x", sha256.Sum256(before)), fmt.Sprintf("%x", sha256.Sum256(after))
+	}
+	was, is := edit("_refresher/*.files/state/*.json", `"version":1,"snapshot_id"`, `"version":2,"snapshot_id"`)
+	edit("_refresher/*.files/landed/rows/metadata/v1.metadata.json", was, is)
+	w.wantRefusal("has version 2, and this build knows 1")
+}
+
+func TestLargeFileIsFetchedInPieces(t *testing.T) {
+	w := newWorld(t)
+	w.inbox(nil)
+	w.define("m.f", "select count(*) as n, sum(id) as total, max(length(filler)) as width from raw.f")
+	lines := []string{"id,filler"}
+	for id := range 35_000 {
+		lines = append(lines, fmt.Sprint(id, ",", strings.Repeat("x", 1000)))
+	}
+	w.deliver("1.csv", lines...)
+	w.run("initial")
+	w.want("from m.f", "35000,612482500,1000")
 }
 
 func TestRacingRunnersLandFilesOnce(t *testing.T) {
