@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -126,7 +127,7 @@ func newFile(object store.Object) (*file, error) {
 		// This also follows a link, as reading will.
 		var status unix.Stat_t
 		switch err := unix.Stat(f.location, &status); {
-		case err == unix.ENOENT: //nolint:errorlint // a bare errno
+		case errors.Is(err, unix.ENOENT):
 			return &file{}, nil
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", f.location, err)

@@ -38,6 +38,8 @@ type Batch struct {
 	// settled is true of the columns whose types this batch cannot change.
 	settled []bool
 	strict  map[int]bool
+	// marked is set once a delete marker has been read.
+	marked bool
 	// indexes remembers the places of names as files spell them.
 	indexes map[string]int
 	// connectSchemas remembers Debezium's schemas, by their text.
@@ -97,6 +99,7 @@ func (b *Batch) Load(ctx context.Context, files []*File) (Schema, error) {
 			return nil, err
 		}
 	}
+	b.doubtMarker()
 	if err := b.kernel.Run(ctx, "CREATE VIEW "+Events+" AS "+b.events()); err != nil {
 		return nil, err
 	}

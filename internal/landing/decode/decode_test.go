@@ -48,7 +48,7 @@ func read(t testing.TB, k *kernel.Kernel, spec config.Files, batches ...[]txtar.
 	for _, c := range spec.Columns {
 		declared, err := decode.DeclaredType(ctx, k, c)
 		if err != nil {
-			return "error: " + err.Error()[strings.Index(err.Error(), "column"):]
+			return "error: " + strings.TrimPrefix(err.Error(), c.At.String()+": ")
 		}
 		schema = append(schema, decode.Column{Name: c.Name, Type: declared, Declared: c.Type})
 	}

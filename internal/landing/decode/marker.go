@@ -47,6 +47,15 @@ func (b *Batch) requireMarker(names []string) error {
 	return nil
 }
 
+// doubtMarker is requireMarker for JSON, where only deletes need have the field.
+// A misspelled marker shows there as a new column.
+func (b *Batch) doubtMarker() {
+	isJSON := func(f *File) bool { return f.format == config.FormatJSONL }
+	if b.spec.DeleteMarker != "" && !b.marked && slices.Contains(b.settled, false) && slices.ContainsFunc(b.files, isJSON) {
+		b.Doubts = append(b.Doubts, fmt.Errorf("no record of the new files has the field %s, which delete_marker names; check its spelling", b.spec.DeleteMarker))
+	}
+}
+
 var (
 	deleting = []string{"true", "t", "yes", "y", "1", "d", "delete", "deleted"}
 	keeping  = []string{"false", "f", "no", "n", "0", "i", "u", "c", "r", "insert", "update", "upsert", "create"}
@@ -54,7 +63,7 @@ var (
 
 // deletes reads a marker. NULL is the empty text.
 func (b *Batch) deletes(marker string) (bool, error) {
-	marker = strings.TrimSpace(marker)
+	marker, b.marked = strings.TrimSpace(marker), true
 	among := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, marker) })
 	}
