@@ -96,12 +96,14 @@ func TestDeltaMapsNestedFields(t *testing.T) {
 		table := deltatest.New(t)
 		table.Properties["delta.columnMapping.mode"] = mapping
 		table.Commit(table.HeaderWith(`{"type":"struct","fields":[` + field("list", 1, `{"type":"array","elementType":`+point+"}") + "," +
-			field("map", 2, `{"type":"map","keyType":"string","valueType":`+point+"}") + "," + field("unused", 6, `"variant"`) + "]}")...)
+			field("map", 2, `{"type":"map","keyType":"string","valueType":`+point+"}") + "," + field("unused", 6, `"variant"`) + "," +
+			field("nothing", 7, `"void"`) + "]}")...)
 		value := deltaRow{"C3": 1, "C4": 2}
 		table.Swap(true, nil, table.Parquet("", []arrow.Field{stored(2, arrow.MapOf(arrow.BinaryTypes.String, storedPoint)), stored(1, arrow.ListOf(storedPoint))},
 			deltaRow{"C1": []any{value}, "C2": []any{deltaRow{"key": "k", "value": value}}}))
 		want := `[{"x":1,"y":2,"z":null}],[{"key":"k","value":{"x":1,"y":2,"z":null}}]`
 		rowsIn(t, pinDelta(t, table), "list", "map").mustBe(t, bagOf(want), "mapping by "+mapping)
+		rowsIn(t, pinDelta(t, table), "nothing").mustBe(t, bagOf("(null)"), "a column of type void")
 	}
 }
 

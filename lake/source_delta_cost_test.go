@@ -2,11 +2,16 @@ package lake_test
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/refresher/refresher/internal/deltatest"
+	"github.com/refresher/refresher/internal/store"
+	"github.com/refresher/refresher/internal/testenv"
+	"github.com/refresher/refresher/lake"
 )
 
 const deltaData = ".data.parquet"
@@ -105,4 +110,74 @@ func TestDeltaListsAsMuchOfTheLogAsItNeeds(t *testing.T) {
 	table.Clean(299, 300)
 	_, err := tryDelta(t.Context(), t, table)
 	wantWords(t, err, "commit 299 is missing")
+}
+
+func TestDeltaInABucket(t *testing.T) {
+	table, _ := numbersInDelta(t, 1)
+	table.Version = 98 // so that the log spans two listings
+	table.Commit()
+	table.Checkpoint("v2.parquet")
+	position := pinDelta(t, table).Position()
+	table.Swap(true, table.Live, append(table.Files(idRows(2)...), table.Without(table.Live[0], "u", 0))...)
+	table.Checkpoint("multi-part")
+
+	bucket := testenv.FakeS3(t)
+	remote := store.Open(bucket.Properties)
+	defer remote.Close()
+	local := os.DirFS(table.Folder)
+	if err := fs.WalkDir(local, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		return store.Put(t.Context(), remote, store.Join(bucket.Location, "t", name), sure(fs.ReadFile(local, name))(t))
+	}); err != nil {
+		t.Fatal(err)
+	}
+	catalog := sure(lake.OpenCatalog(t.Context(), lake.CatalogConfig{Warehouse: bucket.Location, Properties: bucket.Properties}))(t)
+	defer catalog.Close()
+	now := sure(catalog.PinDelta(t.Context(), store.Join(bucket.Location, "t/")))(t)
+	source := sure(now.Since(t.Context(), position))(t)
+	sure(readBag(source.Change(t.Context(), []string{"id"})))(t).mustBe(t, bagOf("- 1", "2"), "the change")
+}
+
+// BenchmarkDeltaLog pins a table with a checkpoint of many files, and finds one more.
+func BenchmarkDeltaLog(b *testing.B) {
+	for _, files := range []int{1000, 100_000} {
+		table := deltatest.New(b, "id long", "v string")
+		table.Append(numberedRows(0, 10)...)
+		for i := range files - 1 {
+			other := *table.Live[0]
+			other.Path = fmt.Sprintf("part-%036d.parquet", i)
+			table.Live = append(table.Live, &other)
+		}
+		table.Checkpoint("classic")
+		pin := func(b *testing.B) *lake.Snapshot {
+			catalog, err := lake.OpenCatalog(b.Context(), lake.CatalogConfig{Warehouse: table.Folder})
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer catalog.Close()
+			now, err := catalog.PinDelta(b.Context(), table.Folder)
+			if err != nil {
+				b.Fatal(err)
+			}
+			return now
+		}
+		position := pin(b).Position()
+		b.Run(fmt.Sprint("idle/", files), func(b *testing.B) {
+			for b.Loop() {
+				if !pin(b).Unchanged(position) {
+					b.Fatal("the table changed")
+				}
+			}
+		})
+		table.Append(numberedRows(10, 20)...)
+		b.Run(fmt.Sprint("append/", files), func(b *testing.B) {
+			for b.Loop() {
+				if source, err := pin(b).Since(b.Context(), position); err != nil || source.ChangeSize() != 10 || source.Size() != int64(10*files+10) {
+					b.Fatal("the change or the size is wrong: ", err)
+				}
+			}
+		})
+	}
 }
