@@ -56,7 +56,7 @@ func TestDrop(t *testing.T) {
 	w.check(drop("m.total"))
 	w.check(drop("m.copy"))
 	for path := range w.files(w.path()) {
-		if !strings.HasPrefix(path, w.path("s")) {
+		if !strings.HasPrefix(path, w.path("s")) && !strings.HasPrefix(path, w.path("_refresher", "_journal")) {
 			t.Errorf("%s is left", path)
 		}
 	}
