@@ -103,8 +103,12 @@ func (c *circuit) build() rel {
 
 // step takes in the sources' changes, and returns the result's.
 func (c *circuit) step() rel {
+	examined := c.examined()
 	for _, n := range c.plan.Nodes {
 		c.change(n)
+	}
+	if changed := changedRows(c.job.Sources); changed > 0 {
+		c.notes.Last = &effort{Changed: changed, Examined: c.examined() - examined}
 	}
 	c.maintainIndexes()
 	return c.only(c.settled(c.plan.Root()), c.plan.Output)

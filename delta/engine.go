@@ -3,7 +3,10 @@ package delta
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -35,32 +38,44 @@ type Engine struct {
 	// naming guards the names that users' SQL refers to, which all sessions share.
 	naming sync.Mutex
 
+	admitted atomic.Int64
+
 	mu sync.Mutex
-	// kernels ends with the one in use. The others were lost to internal errors.
-	kernels []*kernel.Kernel
-	runs    int
+	// kernels has the one in use, by whether it is the light one.
+	kernels map[bool]*kernel.Kernel
+	// opened also has those that were lost to internal errors.
+	opened []*kernel.Kernel
+	runs   int
 }
 
-// roomRows is so many that one refresh of this size keeps every core busy.
-const roomRows = 2 << 20
+const (
+	// roomRows is so many that one refresh of this size keeps every core busy.
+	roomRows = 2 << 20
+	// leastMemory is what a refresh may need, however small it is.
+	leastMemory = 48 << 20
+	// fewRows is a size of sources at which one core is as fast as many.
+	fewRows = 50_000
+)
 
-// Open starts an engine.
+// A refresh is dozens of small statements, which cost more to optimize and to
+// spread over threads than to run. The light kernel does little of either. It
+// serves where the sources are small, or other refreshes fill the cores.
+var lightOptimizers = []string{"filter_pushdown", "build_side_probe_side", "top_n", "deliminator"}
+
+// Open prepares an engine.
 func Open(options Options) (*Engine, error) {
-	e := &Engine{
-		options: kernel.Options{MemoryLimit: options.MemoryLimit, TimeZone: options.TimeZone, SpillDir: options.SpillDir},
-		room:    semaphore.NewWeighted(roomRows),
-	}
-	k, err := kernel.Open(e.options)
-	if err != nil {
+	if _, err := time.LoadLocation(options.TimeZone); err != nil {
 		return nil, err
 	}
-	e.kernels = append(e.kernels, k)
-	return e, nil
+	return &Engine{
+		options: kernel.Options{MemoryLimit: options.MemoryLimit, TimeZone: options.TimeZone, SpillDir: options.SpillDir},
+		room:    semaphore.NewWeighted(roomRows), kernels: map[bool]*kernel.Kernel{},
+	}, nil
 }
 
 // Close frees the engine. Close its results first.
 func (e *Engine) Close() {
-	for _, k := range e.kernels {
+	for _, k := range e.opened {
 		k.Close()
 	}
 }
@@ -72,34 +87,47 @@ func (e *Engine) begin(ctx context.Context, plan *ir.Plan) *workspace {
 	return w
 }
 
+// admit is begin for a refresh that starts from so many rows, of sources that have
+// total. It waits until there is room, and holds that until the workspace is closed.
+func (e *Engine) admit(ctx context.Context, plan *ir.Plan, rows, total int64) *workspace {
+	w := &workspace{&session{ctx: ctx, engine: e}, plan}
+	room := max(rows, 1)
+	if limit := e.options.MemoryLimit; limit > 0 {
+		room = max(room, roomRows*leastMemory/limit)
+	}
+	room = min(room, roomRows)
+	if w.err = e.room.Acquire(ctx, room); w.err != nil {
+		return w
+	}
+	crowded := e.admitted.Add(1) >= int64(runtime.GOMAXPROCS(0)) && room < roomRows/2 && rows < total/4
+	w.room, w.light = room, (crowded || total < fewRows) && plan.Whole == ""
+	w.reset()
+	return w
+}
+
 // connect returns a connection with an empty schema of its own.
-func (e *Engine) connect(ctx context.Context) (*kernel.Kernel, sq.SQL, error) {
+func (e *Engine) connect(ctx context.Context, light bool) (*kernel.Kernel, sq.SQL, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.runs++
-	schema, owner := sq.F(`"$%s"`, sq.Int(e.runs)), e.kernels[len(e.kernels)-1]
-	if owner.Run(ctx, "CREATE SCHEMA "+schema) != nil {
-		var err error
-		if err = ctx.Err(); err == nil {
-			owner, err = kernel.Open(e.options)
+	schema := sq.F(`"$%s"`, sq.Int(e.runs))
+	if e.kernels[light] == nil || e.kernels[light].Run(ctx, "CREATE SCHEMA "+schema) != nil {
+		if err := ctx.Err(); err != nil {
+			return nil, "", err
 		}
+		options := e.options
+		if light {
+			options.Threads, options.Optimizers = 1, lightOptimizers
+		}
+		k, err := kernel.Open(options)
 		if err != nil {
 			return nil, "", err
 		}
-		e.kernels = append(e.kernels, owner)
-		if err := owner.Run(ctx, "CREATE SCHEMA "+schema); err != nil {
+		e.kernels[light], e.opened = k, append(e.opened, k)
+		if err := k.Run(ctx, "CREATE SCHEMA "+schema); err != nil {
 			return nil, "", err
 		}
 	}
-	k, err := owner.Connect()
+	k, err := e.kernels[light].Connect()
 	return k, schema, err
-}
-
-// admit waits until there is room for a refresh that starts from so many rows.
-// The room is held until the workspace is closed.
-func (w *workspace) admit(rows int64) {
-	rows = min(max(rows, 1), roomRows)
-	if w.check(w.engine.room.Acquire(w.ctx, rows)) {
-		w.room += rows
-	}
 }

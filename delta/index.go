@@ -22,26 +22,33 @@ type index struct {
 const (
 	// rowsPerKey is about what an arrangement examines for one key: a row group.
 	rowsPerKey = 4096
-	// buildCost is that of reading, sorting and writing a row, in rows examined.
-	buildCost = 3
+	// buildCost is that of sorting and writing a row, in rows examined.
+	buildCost = 2
 )
 
 func (c *circuit) indexLayout(x *index) arrangement {
 	return arrange(fmt.Sprintf("index%d", slices.Index(c.notes.Indexes, x)), x.Keys, c.plan.Nodes[x.Node].Out)
 }
 
-// indexable reports whether a node's lookups go straight to storage.
+// indexable reports whether a node's lookups go to storage through nothing but
+// joins. An index over a join holds only the rows that a selective one keeps.
 func indexable(n *ir.Node) bool {
-	if n.Linear() {
+	if n.Linear() || n.Op == ir.Join || n.Op == ir.Semi {
 		return !slices.ContainsFunc(n.Inputs, func(input *ir.Node) bool { return !indexable(input) })
 	}
 	return n.Op == ir.Scan || statefulRule(at{n: n}) != nil
 }
 
+// joinsAll reports a join that no filter thins out. An index over one of its inputs is smaller.
+func (c *circuit) joinsAll(n *ir.Node) bool {
+	joins := slices.ContainsFunc(ir.Sorted(n), func(below *ir.Node) bool { return below.Op == ir.Join })
+	return joins && statefulRule(at{n: n}) == nil && c.estimate(n).all >= c.estimate(n).base
+}
+
 // lookUp has exactly the new rows of a node that p asks for, from an index if there is one.
 func (c *circuit) lookUp(n *ir.Node, p probe) rel {
 	keys := p.equalities().columns()
-	if p.none || len(keys) == 0 || !indexable(n) {
+	if p.none || len(keys) == 0 || !indexable(n) || c.joinsAll(n) {
 		return c.inside(c.fetch(n, p), p)
 	}
 	slices.Sort(keys)
@@ -75,12 +82,19 @@ func (c *circuit) examined() int64 {
 
 // maintainIndexes brings the indexes up to date, and builds those that are earned.
 func (c *circuit) maintainIndexes() {
-	for _, x := range c.notes.Indexes {
-		if n := c.plan.Nodes[x.Node]; x.Built {
+	// From the top down, since an index spares the lookups below it.
+	for _, x := range slices.SortedFunc(slices.Values(c.notes.Indexes), func(a, b *index) int { return b.Node - a.Node }) {
+		n := c.plan.Nodes[x.Node]
+		if size := c.estimate(n); x.Built {
 			c.add(c.indexLayout(x), c.settled(n))
-		} else if float64(x.Saving) > buildCost*c.estimate(n).base {
+		} else if float64(x.Saving) > size.base+buildCost*size.all {
 			c.add(c.indexLayout(x), c.all(n))
-			x.Built, x.Saving = true, 0
+			x.Built = true
+			for _, other := range c.notes.Indexes {
+				if slices.Contains(ir.Sorted(n), c.plan.Nodes[other.Node]) {
+					other.Saving = 0
+				}
+			}
 		}
 	}
 }

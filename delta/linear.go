@@ -57,6 +57,9 @@ func (l linear) apply(z rel) rel {
 	return out
 }
 
+// noKeys is the key table of a probe whose terms are all constants.
+const noKeys = "(SELECT 1)"
+
 // withConstants adds a term for each comparison of a column with a constant, so
 // that a filter prunes files too.
 func withConstants(p probe, conditions []*ir.Expr) probe {
@@ -70,7 +73,7 @@ func withConstants(p probe, conditions []*ir.Expr) probe {
 		}
 		if op != "" {
 			if p.isAll() {
-				p.keys, p.size = "(SELECT 1)", 1
+				p.keys, p.size = noKeys, 1
 			}
 			p.terms = append(p.terms, term{e.Args[0].Col, op, "(" + e.Args[1].SQL() + ")"})
 		}

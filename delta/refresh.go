@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/sq"
 )
 
@@ -26,6 +27,8 @@ type Refresh struct {
 	// Rebuild computes all rows and state from scratch. The result is still only
 	// the difference to Target.
 	Rebuild bool
+	// Recompute makes a rebuild run the query as it is written, and keep no state.
+	Recompute bool
 	// Replace, if set, is recomputed from the sources, frozen rows included.
 	Replace *Span
 	// Now is the clock of this refresh, and Previous that of the last.
@@ -40,6 +43,10 @@ type notes struct {
 	// Stateless is set if the operators failed where the user's SQL did not, so
 	// that the table is right but has no state.
 	Stateless bool `json:"stateless,omitempty"`
+	// Dropped is set if the table has no state because it was recomputed.
+	Dropped bool `json:"dropped,omitempty"`
+	// Last is of the last incremental refresh in which a source had changed.
+	Last *effort `json:"last,omitempty"`
 }
 
 // Refresh computes the change to a table, and writes the new runs of its state.
@@ -54,8 +61,11 @@ func (e *Engine) Refresh(ctx context.Context, job Refresh) (*Result, error) {
 			return nil, fmt.Errorf("%w: its notes: %w", zset.ErrDamagedState, err)
 		}
 	}
-	c := newCircuit(e.begin(ctx, job.Plan.tree), job, last)
-	c.admit(job.startingRows(last))
+	if last.Dropped {
+		return nil, fmt.Errorf("%w: the last refresh kept none", zset.ErrDamagedState)
+	}
+	rows, total := job.sizes(last)
+	c := newCircuit(e.admit(ctx, job.Plan.tree, rows, total), job, last)
 	result := c.refresh()
 	c.write()
 	var err error
@@ -67,16 +77,16 @@ func (e *Engine) Refresh(ctx context.Context, job Refresh) (*Result, error) {
 	return result, nil
 }
 
-// startingRows is the size of the change, or of the sources if all is computed.
-func (job Refresh) startingRows(last notes) (rows int64) {
+// sizes estimates the rows that a refresh starts from, and those of its sources.
+func (job Refresh) sizes(last notes) (rows, total int64) {
 	for _, source := range job.Sources {
-		if job.Rebuild || last.Stateless || job.Plan.tree.Whole != "" || job.Replace != nil {
-			rows += source.Size()
-		} else {
-			rows += source.ChangeSize()
-		}
+		rows, total = rows+source.ChangeSize(), total+source.Size()+source.ChangeSize()
 	}
-	return rows
+	recomputes := slices.ContainsFunc(job.Plan.tree.Nodes, func(n *ir.Node) bool { return n.Recomputes != "" })
+	if job.Rebuild || last.Stateless || job.Plan.tree.Whole != "" || job.Replace != nil || recomputes {
+		rows = total
+	}
+	return rows, total
 }
 
 func (c *circuit) refresh() *Result {
@@ -103,7 +113,7 @@ func (c *circuit) refresh() *Result {
 	if !c.job.Rebuild {
 		c.recomputed, c.job.Rebuild = []string{wholeQuery}, true
 	}
-	if c.notes = (notes{}); c.plan.Whole == "" {
+	if c.notes = (notes{Dropped: c.job.Recompute}); c.plan.Whole == "" && !c.job.Recompute {
 		if rows := c.build(); !errors.Is(c.err, ErrEvaluation) {
 			return target.replace(rows, open)
 		}

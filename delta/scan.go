@@ -27,6 +27,10 @@ func (s scan) change() rel {
 func (s scan) rows(p probe) rel {
 	return s.readOnce("scan "+strconv.Itoa(s.n.Index), p, func() rel {
 		where := s.filter(p, s.n.Cols, s.n.Fields, inTable)
+		if p.isAll() || p.keys == noKeys {
+			table, size := s.readMost(s.job.Sources[s.n.Source], s.n.Fields, s.columns(s.n.Cols), where)
+			return s.rowsOf(table, s.n.Cols, size)
+		}
 		return s.loadRows(func() (array.RecordReader, error) { return s.job.Sources[s.n.Source].Rows(s.ctx, s.n.Fields, where) }, s.n.Cols)
 	})
 }

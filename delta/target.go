@@ -9,7 +9,6 @@ import (
 
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/ir"
-	"github.com/refresher/refresher/internal/kernel"
 	"github.com/refresher/refresher/internal/sq"
 )
 
@@ -51,11 +50,6 @@ type target struct {
 	sortBy []ir.ID
 }
 
-var (
-	fileColumn     = kernel.Column{Name: sq.Ident(zset.File), Type: sq.Varchar}
-	positionColumn = kernel.Column{Name: sq.Ident(zset.Position), Type: sq.BigInt}
-)
-
 func newTarget(w *workspace, job Refresh) target {
 	t := target{workspace: w, stored: job.Target, names: resultNames(w.plan)}
 	order := job.SortBy
@@ -83,44 +77,33 @@ func resultNames(plan *ir.Plan) (names []string) {
 // table gets them all.
 func (t target) replace(rows rel, where []sq.SQL) *Result {
 	if t.stored == nil {
-		return t.result(rows, "", t.count(rows))
+		return t.result(rows, t.count(rows))
 	}
 	located, size := t.locate(everything, t.plan.Output)
 	change := t.consolidate(t.only(t.minus(rows, t.rowsOf(located, t.plan.Output, size)), rows.cols, where...))
-	return t.result(change, located, t.count(change))
+	return t.result(change, t.count(change), t.placesByValue(t.only(change, change.cols, "w < 0"), located))
 }
 
 // apply adds a consolidated change to the table.
 func (t target) apply(change rel) *Result {
-	var located sq.SQL
 	counts := t.count(change)
-	if counts.negative > 0 {
-		located, _ = t.locate(t.sameKeys(t.only(change, change.cols, "w < 0"), t.sortBy), t.plan.Output)
+	if counts.negative == 0 {
+		return t.result(change, counts)
 	}
-	return t.result(change, located, counts)
+	deleted := t.only(change, change.cols, "w < 0")
+	wanted := t.sameKeys(deleted, t.sortBy)
+	var found places
+	if t.stored != nil && t.stored.Size() >= fewRows && len(t.sortBy) > 0 && len(t.sortBy) < len(t.names) {
+		if found, deleted = t.placesByKey(deleted, wanted); found.size == counts.negative {
+			return t.result(change, counts, found)
+		}
+		wanted = t.sameKeys(deleted, t.sortBy)
+	}
+	located, _ := t.locate(wanted, t.plan.Output)
+	return t.result(change, counts, found, t.placesByValue(deleted, located))
 }
 
-// locate loads the stored rows that p asks for, with their places. The table is
-// "" if there are none.
-func (t target) locate(p probe, cols []ir.ID) (table sq.SQL, size int64) {
-	if p.none || t.stored == nil {
-		return "", 0
-	}
-	where := t.filter(p, t.plan.Output, t.names, inTable)
-	var names []string
-	for _, id := range cols {
-		names = append(names, t.names[slices.Index(t.plan.Output, id)])
-	}
-	table, size = t.load(func() (array.RecordReader, error) {
-		return t.stored.Rows(t.ctx, append(names, zset.File, zset.Position), where)
-	}, append(t.columns(cols), fileColumn, positionColumn), nil)
-	if size == 0 {
-		return "", 0
-	}
-	return table, size
-}
-
-func (t target) result(change rel, located sq.SQL, counts weights) *Result {
+func (t target) result(change rel, counts weights, deleted ...places) *Result {
 	r := &Result{workspace: t.workspace, change: change, Inserted: counts.positive, Deleted: counts.negative}
 	inserts := sq.Select{From: sq.As(t.copies(change).query, "z"), OrderBy: sq.Each(t.sortBy, func(id ir.ID) sq.SQL { return "z." + id.SQL() })}
 	for i, id := range t.plan.Output {
@@ -128,31 +111,16 @@ func (t target) result(change rel, located sq.SQL, counts weights) *Result {
 	}
 	r.inserts = inserts.SQL()
 
-	places := []sq.SQL{fileColumn.Name, positionColumn.Name}
-	r.deletes = sq.Select{List: []sq.SQL{sq.As("''", places[0]), sq.As("CAST(0 AS BIGINT)", places[1])}, Limit: "0"}.SQL()
+	tables := []sq.SQL{sq.Select{List: []sq.SQL{sq.As("''", fileColumn.Name), sq.As("CAST(0 AS BIGINT)", positionColumn.Name)}, Limit: "0"}.SQL()}
 	var found int64
-	if r.Deleted > 0 && located != "" {
-		var table sq.SQL
-		table, found = t.store(t.places(change, located, places))
-		r.deletes = sq.Select{List: places, From: table, OrderBy: places}.SQL()
+	for _, some := range deleted {
+		if found += some.size; some.size > 0 {
+			tables = append(tables, "(FROM "+some.table+")")
+		}
 	}
+	r.deletes = sq.Select{List: placeColumns(), From: sq.UnionAllByName(tables...), OrderBy: placeColumns()}.SQL()
 	if found != r.Deleted {
 		t.check(fmt.Errorf("%w: %d of the %d rows to delete are not in the table", zset.ErrDamagedState, r.Deleted-found, r.Deleted))
 	}
 	return r
-}
-
-// places picks, for each deleted row, as many of its stored copies as its weight says.
-func (t target) places(change rel, located sq.SQL, places []sq.SQL) sq.SQL {
-	deleted := sq.Select{List: []sq.SQL{"*", "row_number() OVER () AS id"}, From: change.query, Where: []sq.SQL{"w < 0"}}
-	var on []sq.SQL
-	theirs := t.identity("s.", change.cols)
-	for i, ours := range t.identity("d.", change.cols) {
-		on = append(on, sq.Same(ours, theirs[i]))
-	}
-	return sq.Select{
-		List:    places,
-		From:    sq.F("%s AS s JOIN %s AS d ON %s", located, deleted.SQL(), sq.And(on...)),
-		Qualify: sq.F("row_number() OVER (PARTITION BY d.id ORDER BY %s) <= -d.w", sq.List(places...)),
-	}.SQL()
 }

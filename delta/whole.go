@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/kernel"
@@ -47,7 +45,7 @@ func (w *workspace) mentioned(source ir.Source, table zset.Table) sq.SQL {
 	for _, field := range fieldsNamed(source, source.Mentioned) {
 		columns = append(columns, kernel.Column{Name: sq.Ident(field.Name), Type: ir.KernelType(field.Type)})
 	}
-	loaded, size := w.load(func() (array.RecordReader, error) { return table.Rows(w.ctx, source.Mentioned, zset.Filter{}) }, columns, nil)
+	loaded, size := w.readMost(table, source.Mentioned, columns, zset.Filter{})
 	query := sq.Select{From: loaded}
 	if size == 0 {
 		query = sq.Select{Limit: "0"}

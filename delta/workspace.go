@@ -29,13 +29,17 @@ type session struct {
 	schema sq.SQL
 	tables int
 	room   int64
+	// light is set if the session runs in the light kernel.
+	light bool
+	// staged has pairs of a local copy and the file that it is of.
+	staged []string
 	err    error
 }
 
 // reset makes the workspace ready and empty, again if it has failed.
 func (w *workspace) reset() {
 	w.disconnect()
-	w.kernel, w.schema, w.err = w.engine.connect(w.ctx)
+	w.kernel, w.schema, w.err = w.engine.connect(w.ctx, w.light)
 }
 
 func (w *workspace) disconnect() {
@@ -49,8 +53,11 @@ func (w *workspace) disconnect() {
 
 func (w *workspace) close() {
 	w.disconnect()
-	w.engine.room.Release(w.room)
-	w.room = 0
+	if w.room > 0 {
+		w.engine.room.Release(w.room)
+		w.engine.admitted.Add(-1)
+		w.room = 0
+	}
 }
 
 // impossible is SQL that stops a refresh whose state and change contradict each other.
@@ -61,10 +68,13 @@ const (
 
 // check keeps err if it is the first, and reports whether all is well.
 func (w *workspace) check(err error) bool {
-	var failed *kernel.Error
+	failed, inKernel := errors.AsType[*kernel.Error](err)
+	if inKernel {
+		failed.Message = strings.NewReplacer(w.staged...).Replace(failed.Message)
+	}
 	switch {
 	case w.err != nil || err == nil:
-	case !errors.As(err, &failed) || failed.Exhausted:
+	case !inKernel || failed.Exhausted:
 		w.err = err
 	case strings.Contains(failed.Message, impossibleText):
 		w.err = fmt.Errorf("%w: %s", zset.ErrDamagedState, impossibleText)

@@ -33,7 +33,11 @@ func (a *app) explain(ctx context.Context, project *refresh.Project, tables []st
 		}
 	}
 	// The named table comes after its ancestors.
-	switch e := explanations[len(explanations)-1]; {
+	e := explanations[len(explanations)-1]
+	if e.Err == nil {
+		project.Estimate(ctx, &e)
+	}
+	switch {
 	case e.Err != nil:
 	case a.json:
 		a.printJSON(e)
@@ -48,6 +52,9 @@ func (a *app) printExplanation(e refresh.Explanation) {
 	a.printf("refresh_mode %s, sorted by (%s), %s of state\n", e.RefreshMode, strings.Join(e.ClusterBy, ", "), size(e.StateBytes))
 	for _, source := range e.Sources {
 		a.printf("reads %s (%s)\n", source.Table, strings.Join(source.Columns, ", "))
+	}
+	if e.Cost != nil {
+		a.printf("estimated cost of the waiting change, in rows read: incremental %s, full %s\n", count(e.Cost.Incremental), count(e.Cost.Full))
 	}
 	a.print("\n")
 	for _, op := range e.Operators {

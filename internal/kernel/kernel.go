@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -22,6 +23,8 @@ type Options struct {
 	TimeZone string
 	// SpillDir is the parent of the spill folder; the default is the system's.
 	SpillDir string
+	// Threads is how many serve one statement; 0 is one for each core.
+	Threads int
 	// Optimizers, if not nil, are the only optimizers left on.
 	Optimizers []string
 }
@@ -41,7 +44,7 @@ var guests atomic.Int64
 
 // Connect returns another connection, which sees the same tables. Close it first.
 func (k *Kernel) Connect() (*Kernel, error) {
-	other := &Kernel{db: k.db, guest: guests.Add(1)}
+	other := &Kernel{db: k.db, spill: k.spill, guest: guests.Add(1)}
 	if mapping.Connect(k.db, &other.conn) != mapping.StateSuccess {
 		return nil, errors.New("cannot connect to the kernel")
 	}
@@ -82,7 +85,12 @@ func (k *Kernel) start() error {
 	settings := map[string]string{
 		"autoinstall_known_extensions": "false",
 		"autoload_known_extensions":    "false",
-		"temp_directory":               k.spill,
+		// Local copies of files are filled in column by column.
+		"enable_external_file_cache": "false",
+		"temp_directory":             k.spill,
+	}
+	if options.Threads > 0 {
+		settings["threads"] = strconv.Itoa(options.Threads)
 	}
 	if options.MemoryLimit > 0 {
 		settings["memory_limit"] = fmt.Sprintf("%dB", options.MemoryLimit)

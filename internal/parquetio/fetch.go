@@ -22,6 +22,12 @@ const (
 
 type byteRange struct{ start, end int64 }
 
+var errOutside = fmt.Errorf("%w: its footer points outside the file", ErrCorrupt)
+
+func (f *File) holds(r byteRange) bool {
+	return 0 <= r.start && r.start <= r.end && r.end <= f.meta.GetSourceFileSize()
+}
+
 // extent is a part of a file that is held in memory.
 type extent struct {
 	offset int64
@@ -45,8 +51,8 @@ func (s *sparseFile) fetch(ctx context.Context, ranges []byteRange) error {
 	group.SetLimit(fewRequests)
 	for i, r := range ranges {
 		group.Go(func() (err error) {
-			if r.start < 0 || r.end < r.start || r.end > s.file.meta.GetSourceFileSize() {
-				return fmt.Errorf("%w: its footer points outside the file", ErrCorrupt)
+			if !s.file.holds(r) {
+				return errOutside
 			}
 			fetched[i].offset = r.start
 			fetched[i].data, err = s.file.readRange(ctx, r.start, r.end-r.start)

@@ -48,6 +48,7 @@ type Reader struct {
 	cached int
 
 	chunks chunkCache
+	copies sync.Map
 }
 
 // NewReader returns a Reader of the files in s.
@@ -72,6 +73,7 @@ type Object struct {
 type File struct {
 	store    Storage
 	chunks   *chunkCache
+	copies   *sync.Map // of *localCopy, by path
 	location string
 	meta     *metadata.FileMetaData
 	schema   *arrow.Schema
@@ -91,7 +93,7 @@ func (r *Reader) Open(ctx context.Context, o Object) (*File, error) {
 	if f != nil {
 		return f, nil
 	}
-	f = &File{store: r.store, chunks: &r.chunks, location: o.Location}
+	f = &File{store: r.store, chunks: &r.chunks, copies: &r.copies, location: o.Location}
 	if err := guard(func() error { return f.open(ctx, o) }); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", o.Location, err)
 	}

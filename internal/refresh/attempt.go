@@ -72,6 +72,7 @@ func (w *work) rebuilding() bool {
 // evaluate computes the change to the table, and writes it and the new state.
 func (a *attempt) evaluate(ctx context.Context, report *Report) error {
 	a.run.env.Progress(report.Table, "computing")
+	a.run.shareReads()
 	engine, err := a.run.engine()
 	if err != nil {
 		return err
@@ -105,18 +106,14 @@ func (a *attempt) evaluate(ctx context.Context, report *Report) error {
 func (a *attempt) request(ctx context.Context) (request delta.Refresh, err error) {
 	request = delta.Refresh{
 		Plan: a.plan, State: a.arrangements, SortBy: a.layout().SortBy(), Notes: a.notes,
-		Rebuild: a.rebuilding(), Replace: a.span.replaced(), Now: a.clock, Previous: a.clock, Sources: make([]zset.Source, len(a.inputs)),
+		Rebuild: a.rebuilding(), Recompute: a.recompute, Replace: a.span.replaced(), Now: a.clock, Previous: a.clock, Sources: make([]zset.Source, len(a.inputs)),
 	}
 	if !request.Rebuild {
 		request.Previous = a.record.Clock
 		copy(request.Sources, a.changes)
 	}
-	for i, in := range a.inputs {
-		if request.Sources[i] == nil {
-			if request.Sources[i], err = in.snapshot.Since(ctx, nil); err != nil {
-				return request, err
-			}
-		}
+	if err := a.fillSources(ctx, request.Sources); err != nil {
+		return request, err
 	}
 	request.Target, err = a.files.Stored(ctx)
 	return request, err

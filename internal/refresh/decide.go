@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/config"
 	"github.com/refresher/refresher/lake"
@@ -28,6 +29,9 @@ type work struct {
 	mustRecord bool
 	// clockHeld is set when the run's clock is behind the table's.
 	clockHeld bool
+	// cost is nil if there was no choice. recompute makes a rebuild keep no state.
+	cost      *delta.Cost
+	recompute bool
 }
 
 func (w *work) needed() bool {
@@ -41,8 +45,11 @@ func (w *work) rebuild(reason string) {
 	}
 }
 
-func (w *work) describe(report *Report) {
+func (w *work) describe(report *Report, dryRun bool) {
 	report.Action, report.Reason = w.action, w.reason
+	if w.cost != nil && (dryRun || w.recompute || w.cost.Incremental > w.cost.Full) {
+		report.Reason += "; " + describeCost(w.cost)
+	}
 	if w.clockHeld {
 		report.Reason += fmt.Sprintf(" (the clock stays at %s, the time of the last refresh)", w.clock.Format(time.RFC3339))
 	}
@@ -68,7 +75,9 @@ func (r *run) decide(ctx context.Context, t *target, inputs []input) (*work, err
 	if err != nil {
 		return nil, err
 	}
-	w.choose(changed)
+	if w.choose(changed); w.action == Incremental {
+		return w, w.weigh(ctx)
+	}
 	return w, nil
 }
 
@@ -209,4 +218,16 @@ func (w *work) positionsMoved() bool {
 		}
 	}
 	return false
+}
+
+// fillSources gives the inputs that have no source yet one with no change.
+func (w *work) fillSources(ctx context.Context, sources []zset.Source) (err error) {
+	for i, in := range w.inputs {
+		if sources[i] == nil {
+			if sources[i], err = in.snapshot.Since(ctx, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

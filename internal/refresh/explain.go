@@ -19,10 +19,14 @@ type Explanation struct {
 	Warnings    []string         `json:"warnings"`
 	// StateBytes is the size of the state of the last commit.
 	StateBytes int64 `json:"state_bytes"`
+	// Cost is for the changes that wait in the tables that it reads.
+	Cost *delta.Cost `json:"estimated_cost,omitempty"`
 
 	// Blocked is set when Err only says that an upstream table has a mistake.
 	Blocked bool  `json:"-"`
 	Err     error `json:"-"`
+
+	of *target
 }
 
 // SourceUse is a table that a query reads, and the columns that it uses.
@@ -42,7 +46,7 @@ func (p *Project) Explain(ctx context.Context, names []string) ([]Explanation, e
 	explanations := make([]Explanation, len(targets))
 	for i, t := range targets {
 		e := &explanations[i]
-		e.Table, e.RefreshMode = t.Name.String(), t.RefreshMode
+		e.of, e.Table, e.RefreshMode = t, t.Name.String(), t.RefreshMode
 		switch blocker := p.blocker(t); {
 		case t.failure != nil:
 		case blocker != nil:
@@ -54,6 +58,9 @@ func (p *Project) Explain(ctx context.Context, names []string) ([]Explanation, e
 	}
 	return explanations, nil
 }
+
+// Estimate sets the Cost of an explanation, which takes the sources' manifests.
+func (p *Project) Estimate(ctx context.Context, e *Explanation) { e.Cost = p.pendingCost(ctx, e.of) }
 
 func (p *Project) explain(ctx context.Context, t *target, e *Explanation) error {
 	inputs, err := p.prepare(ctx, t)

@@ -20,7 +20,7 @@ func (r *run) refresh(ctx context.Context, t *target, report *Report) error {
 	if err != nil {
 		return err
 	}
-	defer w.describe(report)
+	defer w.describe(report, r.dryRun)
 	if r.dryRun || !w.needed() {
 		t.pending = w.action != NoChange
 		return nil

@@ -1,0 +1,71 @@
+package delta
+
+import (
+	"encoding/json"
+
+	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/ir"
+)
+
+// Cost estimates the two ways to refresh a table. The unit is the work of reading
+// one source row in a recompute.
+type Cost struct {
+	Incremental int64 `json:"incremental"`
+	Full        int64 `json:"full"`
+	// Stateless is set if the last refresh kept no state, so that there can be no
+	// incremental one before a rebuild.
+	Stateless bool `json:"-"`
+}
+
+// effort is what an incremental refresh had to read, in rows.
+type effort struct {
+	Changed  int64 `json:"changed"`
+	Examined int64 `json:"examined"`
+}
+
+// The weights follow the benchmark's sweep.
+const (
+	// changedRow is loaded, consolidated, and taken through the operators.
+	changedRow = 8
+	// examinedRows are passed over by a lookup for the cost of one.
+	examinedRows = 4
+	// storedRow is compared with its recomputed one.
+	storedRow = 4
+	// fullOverhead keeps small tables incremental. For them either way is quick,
+	// and state that is dropped has to be built again.
+	fullOverhead = 1_000_000
+)
+
+func changedRows(sources []zset.Source) (rows int64) {
+	for _, source := range sources {
+		rows += source.ChangeSize()
+	}
+	return rows
+}
+
+// Cost estimates a refresh from metadata, and from the Notes of the last one. The
+// table has so many stored rows.
+func (p *Plan) Cost(sources []zset.Source, stored int64, lastNotes []byte) Cost {
+	var last notes
+	_ = json.Unmarshal(lastNotes, &last) // notes that cannot be read fail the refresh itself
+	var scanned, changed int64
+	for _, n := range p.tree.Nodes {
+		if n.Op == ir.Scan {
+			scanned, changed = scanned+sources[n.Source].Size(), changed+sources[n.Source].ChangeSize()
+		}
+	}
+	if p.tree.Whole != "" {
+		for _, source := range sources {
+			scanned += source.Size()
+		}
+	}
+	cost := Cost{Full: fullOverhead + scanned + storedRow*stored, Incremental: changedRow * changed, Stateless: last.Dropped}
+	if p.tree.Whole != "" {
+		cost.Incremental = cost.Full
+	} else if e := last.Last; e != nil && e.Changed > 0 {
+		// Lookups grow with the change, until they read everything.
+		scaled := float64(e.Examined) * float64(changedRows(sources)) / float64(e.Changed)
+		cost.Incremental += int64(min(scaled, float64(max(e.Examined, scanned)))) / examinedRows
+	}
+	return cost
+}

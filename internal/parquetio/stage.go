@@ -1,0 +1,155 @@
+package parquetio
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet"
+	"golang.org/x/sync/errgroup"
+)
+
+// stagePiece is the longest request made for a local copy.
+const stagePiece = 4 << 20
+
+// Staged is a local copy of some columns of a file, for a reader that can only
+// open local files. The other columns are holes in it.
+type Staged struct {
+	Location, Path string
+	// Columns has the file's name for each column that was asked for.
+	Columns []string
+	// Deleted has the positions of the rows that are gone.
+	Deleted []int64
+	Rows    int64
+}
+
+// Stageable reports whether any Parquet reader would find the columns' values in
+// the file, and could trust their statistics.
+func (f *File) Stageable(columns []Column) bool {
+	names := map[string]bool{"file_row_number": true, "file_index": true, "filename": true}
+	for _, field := range f.schema.Fields() {
+		name := strings.ToLower(field.Name)
+		if names[name] || name == "" {
+			return false
+		}
+		names[name] = true
+	}
+	return !slices.ContainsFunc(columns, func(c Column) bool { return c.Index == Absent || !f.isPlain(c) })
+}
+
+func (f *File) isPlain(c Column) bool {
+	stored := f.schema.Field(c.Index).Type
+	if arrow.IsNested(stored.ID()) || !arrow.TypeEqual(stored, c.Type) {
+		return false
+	}
+	leaf := f.leaves[c.Index][0]
+	physical := f.meta.Schema.Column(leaf).PhysicalType()
+	for _, group := range f.meta.RowGroups {
+		// The older fields of statistics were sorted in other ways.
+		if s := group.Columns[leaf].MetaData.Statistics; s != nil && s.MinValue == nil && (s.Min != nil || s.Max != nil) {
+			return false
+		}
+	}
+	switch t := stored.(type) {
+	case *arrow.BooleanType, *arrow.Int32Type, *arrow.Int64Type, *arrow.Float32Type, *arrow.Float64Type, *arrow.Date32Type, *arrow.StringType:
+		return true
+	case *arrow.TimestampType:
+		return t.Unit == arrow.Microsecond && physical == parquet.Types.Int64
+	case *arrow.Decimal128Type:
+		return physical == parquet.Types.Int32 || physical == parquet.Types.Int64 || f.ordersDecimals(physical)
+	}
+	return false
+}
+
+// localCopy says which leaves a local copy has. -1 stands for all that is in no chunk.
+type localCopy struct {
+	sync.Mutex
+	leaves []int
+}
+
+// Stage copies columns into a folder, unless they are there already.
+func (f *File) Stage(ctx context.Context, folder string, columns []Column) (Staged, error) {
+	staged := Staged{Location: f.location, Rows: f.meta.NumRows, Path: filepath.Join(folder, fmt.Sprintf("%.12x.parquet", sha256.Sum256([]byte(f.location))))}
+	wanted := []int{-1}
+	for _, c := range columns {
+		staged.Columns, wanted = append(staged.Columns, f.schema.Field(c.Index).Name), append(wanted, f.leaves[c.Index][0])
+	}
+	found, _ := f.copies.LoadOrStore(staged.Path, &localCopy{})
+	local := found.(*localCopy)
+	local.Lock()
+	defer local.Unlock()
+	if wanted = slices.DeleteFunc(wanted, func(leaf int) bool { return slices.Contains(local.leaves, leaf) }); len(wanted) == 0 {
+		return staged, nil
+	}
+	if err := f.copyRanges(ctx, staged.Path, f.rangesOf(wanted)); err != nil {
+		return staged, fmt.Errorf("reading %s: %w", f.location, err)
+	}
+	local.leaves = append(local.leaves, wanted...)
+	return staged, nil
+}
+
+func (f *File) rangesOf(leaves []int) (ranges []byteRange) {
+	var chunks []byteRange
+	for group := range f.meta.RowGroups {
+		for leaf := range f.leafTypes {
+			if chunks = append(chunks, f.chunkRange(group, leaf)); slices.Contains(leaves, leaf) {
+				ranges = append(ranges, f.paddedRange(group, leaf))
+			}
+		}
+	}
+	if slices.Contains(leaves, -1) {
+		slices.SortFunc(chunks, func(a, b byteRange) int { return cmp.Compare(a.start, b.start) })
+		at, size := int64(0), f.meta.GetSourceFileSize()
+		for _, chunk := range append(chunks, byteRange{size, size}) {
+			if chunk.start > at {
+				ranges = append(ranges, byteRange{at, chunk.start})
+			}
+			at = max(at, chunk.end)
+		}
+	}
+	return mergeRanges(ranges)
+}
+
+func (f *File) copyRanges(ctx context.Context, path string, ranges []byteRange) (err error) {
+	local := func(err error) error {
+		if err == nil {
+			return nil
+		}
+		return fmt.Errorf("keeping a local copy (set TMPDIR to a folder with room): %w", err)
+	}
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return local(err)
+	}
+	defer func() { err = errors.Join(err, local(out.Close())) }()
+	if slices.ContainsFunc(ranges, func(r byteRange) bool { return !f.holds(r) }) {
+		return errOutside
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fewRequests / 2)
+	for _, r := range ranges {
+		for start := r.start; start < r.end; start += stagePiece {
+			group.Go(func() (err error) {
+				piece := byteRange{start, min(start+stagePiece, r.end)}
+				data := (&sparseFile{extents: []extent{f.tail}}).bytes(piece)
+				if data == nil {
+					data, err = f.readRange(ctx, start, piece.end-start)
+				}
+				if err == nil {
+					_, err = out.WriteAt(data, start)
+					err = local(err)
+				}
+				return err
+			})
+		}
+	}
+	return group.Wait()
+}
