@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"os"
@@ -100,14 +101,28 @@ func (d *decoder) fields(n node, what string, known fields) map[string]Position 
 		case read != nil:
 			given[e.key] = e.keyAt
 			read(e.node)
-		case !strings.HasPrefix(e.key, "x-"):
+		case strings.HasPrefix(e.key, "x-"):
+		case n.Style&yaml.FlowStyle != 0 && e.isNull() && e.Value == "":
+			d.fail(e.keyAt.Errorf("inside {}, a comma ends a value, so %q is taken for a key", e.key).WithFix("put quotes around the value"))
+		default:
 			keys := slices.Sorted(maps.Keys(known))
-			d.fail(e.keyAt.Errorf("unknown key %q in %s", e.key, what).WithChoices(e.key, keys))
+			meant := cmp.Or(Closest(e.key, keys), withWord(e.key, keys))
+			d.fail(e.keyAt.Errorf("unknown key %q in %s", e.key, what).WithChoices(meant, keys))
 			// A misspelled key is one mistake, not a missing key too.
-			given[Closest(e.key, keys)] = e.keyAt
+			given[meant] = e.keyAt
 		}
 	}
 	return given
+}
+
+// withWord returns the first key that has a word in it, as target_lag has lag, or "".
+func withWord(word string, keys []string) string {
+	for _, key := range keys {
+		if slices.Contains(strings.Split(key, "_"), word) {
+			return key
+		}
+	}
+	return ""
 }
 
 // list reads a list. A single value stands for a list of one.

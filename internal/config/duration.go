@@ -13,6 +13,7 @@ const day = 24 * time.Hour
 
 var (
 	durationTerm  = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-z]*)\s*`)
+	monthOrMinute = regexp.MustCompile(`^\s*[\d.]+\s*M\s*$`)
 	durationUnits = map[string]time.Duration{
 		"ms": time.Millisecond, "millisecond": time.Millisecond,
 		"s": time.Second, "sec": time.Second, "second": time.Second,
@@ -26,8 +27,13 @@ var (
 // ParseDuration reads a positive duration such as 90s, 1h30m, 1d or "5 minutes".
 func ParseDuration(text string) (time.Duration, error) {
 	const longest = 100 * 365 * day
+	if monthOrMinute.MatchString(text) {
+		return 0, errors.New("M could be months or minutes: write m for minutes")
+	}
+	// Fields also splits at the no-break spaces of pasted text.
+	words := strings.Join(strings.Fields(strings.ToLower(text)), " ")
 	var total float64
-	for rest, first := strings.ToLower(strings.TrimSpace(text)), true; first || rest != ""; first = false {
+	for rest, first := words, true; first || rest != ""; first = false {
 		term := durationTerm.FindStringSubmatch(rest)
 		if term == nil {
 			return 0, errors.New("it is not a duration")

@@ -42,7 +42,7 @@ func (e *Error) WithFix(format string, args ...any) *Error {
 // WithChoices adds the choice that word most likely meant, or else the first
 // few of them.
 func (e *Error) WithChoices(word string, choices []string) *Error {
-	const shown = 12
+	const shown = 16
 	switch closest := Closest(word, choices); {
 	case closest != "":
 		return e.WithFix("did you mean %s?", closest)

@@ -73,6 +73,7 @@ func (d *decoder) inlineSQL(n node) SQL {
 		}
 	}
 	d.refuseFoldedComment(s)
+	d.refuseCutShort(n)
 	if n.Style&yaml.FoldedStyle == 0 && n.Column > 1 {
 		s.source = queryLines(s.source, n)
 	}
@@ -89,6 +90,20 @@ func queryLines(lines []string, n node) []string {
 		kept = append(kept, lines[len(kept)])
 	}
 	return kept
+}
+
+// refuseCutShort names the cause when YAML ends unquoted SQL inside one of its
+// strings or brackets, at a # or, within [] and {}, at a comma.
+func (d *decoder) refuseCutShort(n node) {
+	bare := sqlQuotesAndComments.ReplaceAllString(n.Value, "")
+	if open := strings.ContainsAny(bare, `'"`) || strings.Count(bare, "(") > strings.Count(bare, ")"); n.Style != 0 || !open {
+		return
+	}
+	const longestGap = 80
+	rest, onOneLine := strings.CutPrefix(n.file.from(n.at().Line, n.Column, len(n.Value)+longestGap), n.Value)
+	if rest = strings.TrimSpace(rest); onOneLine && strings.IndexAny(rest, "#,") == 0 {
+		d.fail(n.at().Errorf("YAML ends this SQL at the %q", rest[:1]).WithFix("put double quotes around it"))
+	}
 }
 
 // refuseFoldedComment catches a silent change of meaning: where YAML joins

@@ -15,6 +15,7 @@ func TestDurations(t *testing.T) {
 		"90s": "1m30s", "5m": "5m", "1h30m": "1h30m", "1d": "1d", "5 minutes": "5m", "1 Minute": "1m", "1.5h": "1h30m",
 		"2 days 12 hours": "2d12h", "1w": "7d", "250ms": "250ms", "30 secs": "30s",
 		"5": "no unit", "-5m": "not a duration", "": "not a duration", "0s": "at least", "1mo": "unit", "5 ss": "unit",
+		"15\u00a0minutes": "15m", "1H30M": "1h30m", "1M": "months or minutes",
 		"5m ago": "not a duration", "99999999999999999999d": "100 years",
 	} {
 		d, err := config.ParseDuration(text)

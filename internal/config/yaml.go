@@ -110,6 +110,8 @@ func (f *file) syntaxError(err error) *Error {
 	return Position{f.path, index + 1}.Errorf("not valid YAML: %s", problem).WithFix("%s", syntaxFix(problem, f.lines[index]))
 }
 
+var bareCron = regexp.MustCompile(`\bschedule:\s+(@|\*[/ ])`)
+
 func syntaxFix(problem, line string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
@@ -117,6 +119,8 @@ func syntaxFix(problem, line string) string {
 		return "indent with spaces, not tabs"
 	case strings.HasPrefix(line, "```"):
 		return "remove the Markdown fence"
+	case bareCron.MatchString(line):
+		return `put quotes around the cron expression, as in schedule: "*/5 * * * *"`
 	case strings.Contains(problem, "anchor"):
 		return "define an anchor above its first use, or quote a value that starts with * or &"
 	case strings.Contains(problem, "expected ','") && strings.Contains(line, "${"):
