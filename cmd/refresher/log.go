@@ -35,7 +35,7 @@ func (a *app) log() *slog.Logger {
 func (a *app) warnf(format string, args ...any) {
 	if a.logsJSON() {
 		a.log().Warn(fmt.Sprintf(format, args...))
-	} else {
+	} else if a.log().Enabled(context.Background(), slog.LevelWarn) {
 		a.screen.errorf("warning: %s\n", fmt.Sprintf(format, args...))
 	}
 }

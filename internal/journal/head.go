@@ -15,7 +15,6 @@ const (
 // head is the stored root of the journal.
 type head struct {
 	Version int                 `json:"version"`
-	LastRun time.Time           `json:"last_run,omitzero"`
 	Tables  map[string]*Summary `json:"tables"`
 	// Segments names the objects that hold the entries older than Entries, oldest first.
 	Segments []string `json:"segments,omitempty"`
@@ -24,10 +23,7 @@ type head struct {
 
 // with returns a copy of the head that also records a run.
 func (h head) with(run Run) head {
-	next := head{Version: formatVersion, LastRun: h.LastRun, Tables: map[string]*Summary{}, Segments: slices.Clone(h.Segments)}
-	if ended := run.ended(); ended.After(next.LastRun) || !ended.IsZero() && run.inFuture(next.LastRun) {
-		next.LastRun = ended
-	}
+	next := head{Version: formatVersion, Tables: map[string]*Summary{}, Segments: slices.Clone(h.Segments)}
 	for key, summary := range h.Tables {
 		if summary != nil && !run.outlasts(summary) && !slices.Contains(run.Dropped, key) {
 			clone := *summary
@@ -40,11 +36,16 @@ func (h head) with(run Run) head {
 	for i, e := range next.Entries {
 		newest[e.Table] = i
 	}
+	ended := run.ended()
 	for _, e := range run.Entries {
+		summary := next.summary(e.Table)
+		if ended.After(summary.LastRun) || !ended.IsZero() && run.inFuture(summary.LastRun) {
+			summary.LastRun = ended
+		}
 		if e.Action == notDue {
 			continue
 		}
-		e = next.summarize(e, run)
+		e = summary.summarize(e, run)
 		if i, ok := newest[e.Table]; ok && e.fold(next.Entries[i]) {
 			next.Entries[i] = e
 			continue
@@ -55,22 +56,11 @@ func (h head) with(run Run) head {
 	return next
 }
 
-// summarize adds an entry to its table's summary, and returns it as it is stored.
-func (h head) summarize(e Entry, run Run) Entry {
-	summary := h.Tables[e.Table]
-	if summary == nil {
-		summary = &Summary{}
-		h.Tables[e.Table] = summary
+func (h head) summary(table string) *Summary {
+	if h.Tables[table] == nil {
+		h.Tables[table] = &Summary{}
 	}
-	if run.inFuture(summary.Last.Time) && e.Time.Before(summary.Last.Time) {
-		*summary = Summary{Durations: summary.Durations, Actions: summary.Actions, Total: summary.Total}
-	}
-	e.Reason = shortened(e.Reason)
-	if !summary.DataTime.IsZero() {
-		e.PeakLagMS = max(0, e.Time.Sub(summary.DataTime).Milliseconds())
-	}
-	summary.apply(e)
-	return e
+	return h.Tables[table]
 }
 
 // ended is zero unless this is a run of the job.
@@ -90,5 +80,6 @@ func (r Run) inFuture(t time.Time) bool {
 
 // outlasts reports a table that no run has touched for so long, by either clock, that it is gone.
 func (r Run) outlasts(s *Summary) bool {
-	return min(r.Started.Sub(s.Last.Time), r.Clock.Sub(s.Last.Time)) > forgetAfter
+	touched := slices.MaxFunc([]time.Time{s.Last.Time, s.LastRun}, time.Time.Compare)
+	return min(r.Started.Sub(touched), r.Clock.Sub(touched)) > forgetAfter
 }

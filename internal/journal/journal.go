@@ -38,7 +38,7 @@ type Run struct {
 	// Clock is the wall clock as the run is recorded. Times on record that are well past it came
 	// from a wrong or a pretended clock, and give way to this run's.
 	Clock time.Time
-	// Entries of tables that were not due are ignored.
+	// Entries of tables that were not due only show that the run happened.
 	Entries []Entry
 	// Dropped lists the tables whose summaries are to be forgotten.
 	Dropped []string
@@ -56,9 +56,6 @@ func (j *Journal) Table(key string) Summary {
 	}
 	return Summary{}
 }
-
-// LastRun returns when the last run ended, or zero.
-func (j *Journal) LastRun() time.Time { return j.head.LastRun }
 
 // Load catches up with storage, in two requests, or one if nothing is new. A damaged head gives
 // way to the one before it.

@@ -96,12 +96,26 @@ func TestSummary(t *testing.T) {
 	}
 	j := r.load()
 	if s := j.Table("t"); s.Last.Action != "incremental" || !s.LastFailure.Time.Equal(minute(7)) || len(s.Durations) != 2 ||
-		s.Actions[failed] != 3 || s.Total.DurationMS != 8*7 || !j.LastRun().Equal(minute(8)) {
-		t.Errorf("got %+v, last run %v", s, j.LastRun())
+		s.Actions[failed] != 3 || s.Total.DurationMS != 8*7 || !s.LastRun.Equal(minute(8)) {
+		t.Errorf("got %+v", s)
 	}
 	r.append(Run{Dropped: []string{"t"}, Clock: minute(11)})
-	if j := r.load(); j.Table("t").Last.Action != "" || !j.LastRun().Equal(minute(8)) {
+	if j := r.load(); j.Table("t").Last.Action != "" {
 		t.Errorf("after a drop: %+v", j.head)
+	}
+}
+
+func TestABackfillSaysNothingOfRuns(t *testing.T) {
+	r := newRig(t)
+	r.append(runAt(1, "initial", "t"))
+	for i, action := range []string{"full", failed} {
+		backfill := runAt(2+i, action, "t")
+		backfill.Started = time.Time{}
+		r.append(backfill)
+	}
+	s := r.load().Table("t")
+	if s.Failures != 0 || len(s.Durations) != 1 || !s.LastRun.Equal(minute(1)) || !s.DataTime.Equal(minute(2)) || s.LastFailure.Action != failed {
+		t.Errorf("got %+v", s)
 	}
 }
 
@@ -114,7 +128,7 @@ func TestARunInTheFutureIsOverruled(t *testing.T) {
 	r.append(runAt(2, failed, "t"))
 	r.append(runAt(3, noChange, "t"))
 	j := r.load()
-	if s := j.Table("t"); !s.DataTime.Equal(minute(3)) || s.Last.Action != noChange || !j.LastRun().Equal(minute(3)) || j.Table("other").Last.Action == "" {
+	if s := j.Table("t"); !s.DataTime.Equal(minute(3)) || s.Last.Action != noChange || !s.LastRun.Equal(minute(3)) || j.Table("other").Last.Action == "" {
 		t.Errorf("got %+v", j.head)
 	}
 }

@@ -10,9 +10,12 @@ type Summary struct {
 	// Last is the newest entry, and LastFailure the newest that failed, however long ago.
 	Last        Entry `json:"last,omitzero"`
 	LastFailure Entry `json:"last_failure,omitzero"`
-	// Failures counts the failures since the last success.
+	// LastRun is when the last run ended that looked at the table, due or not. It is kept by table
+	// because several jobs may share a journal, and one of them may stop.
+	LastRun time.Time `json:"last_run,omitzero"`
+	// Failures counts the runs that failed since the last success.
 	Failures int `json:"failures,omitempty"`
-	// Definition is that of Last.
+	// Definition is that of the newest entry that was not skipped.
 	Definition string `json:"definition,omitempty"`
 
 	// Succeeded is when the table was last refreshed, or found to need no change.
@@ -20,7 +23,7 @@ type Summary struct {
 	// DataTime is the newest that was confirmed. It holds only while the table is at Commit.
 	DataTime time.Time `json:"data_time,omitzero"`
 	Commit   string    `json:"commit,omitempty"`
-	// Durations are those of the last few refreshes that did work, oldest first.
+	// Durations are those of the last few refreshes in which a run did work, oldest first.
 	Durations []time.Duration `json:"durations_ns,omitempty"`
 
 	// Actions counts the entries ever made, and Total sums their cost.
@@ -28,15 +31,31 @@ type Summary struct {
 	Total   Cost             `json:"total"`
 }
 
-// apply adds an entry. Runs overlap, so it may be older than those already there.
-func (s *Summary) apply(e Entry) {
+// summarize adds an entry of a run, and returns it as it is stored.
+func (s *Summary) summarize(e Entry, run Run) Entry {
+	if run.inFuture(s.Last.Time) && e.Time.Before(s.Last.Time) {
+		*s = Summary{LastRun: s.LastRun, Durations: s.Durations, Actions: s.Actions, Total: s.Total}
+	}
+	e.Reason = shortened(e.Reason)
+	if !s.DataTime.IsZero() {
+		e.PeakLagMS = max(0, e.Time.Sub(s.DataTime).Milliseconds())
+	}
+	s.apply(e, run.Started.IsZero())
+	return e
+}
+
+// apply adds an entry. Runs overlap, so it may be older than those already there. That a backfill
+// was slow or failed says nothing of the next run.
+func (s *Summary) apply(e Entry, backfill bool) {
 	if s.Actions == nil {
 		s.Actions = map[string]int64{}
 	}
 	s.Actions[e.Action]++
 	s.Total.add(e.Cost)
 	if !e.Time.Before(s.Last.Time) {
-		s.Last, s.Definition = e, e.Definition
+		if s.Last = e; e.Action != skipped {
+			s.Definition = e.Definition
+		}
 	}
 	switch e.Action {
 	case skipped:
@@ -44,16 +63,16 @@ func (s *Summary) apply(e Entry) {
 		if !e.Time.Before(s.LastFailure.Time) {
 			s.LastFailure = e
 		}
-		if !e.Time.Before(s.Succeeded) {
+		if !e.Time.Before(s.Succeeded) && !backfill {
 			s.Failures++
 		}
 	default:
-		s.succeed(e)
+		s.succeed(e, backfill)
 	}
 }
 
-func (s *Summary) succeed(e Entry) {
-	if e.Action != noChange {
+func (s *Summary) succeed(e Entry, backfill bool) {
+	if e.Action != noChange && !backfill {
 		s.Durations = append(s.Durations, time.Duration(e.DurationMS)*time.Millisecond)
 		s.Durations = s.Durations[max(0, len(s.Durations)-keptDurations):]
 	}

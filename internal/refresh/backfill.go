@@ -131,6 +131,7 @@ func (b *backfill) complete(ctx context.Context, chunk *Chunk) (done bool, err e
 // startPass loads and pins afresh. left is what the pass is to recompute.
 func (b *backfill) startPass(ctx context.Context, chunk *Chunk, left map[string]string) (*run, error) {
 	b.forget()
+	b.landings.close()
 	r, err := b.startRun(ctx, b.options)
 	if err != nil {
 		return nil, err

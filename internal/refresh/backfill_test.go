@@ -144,6 +144,21 @@ func TestBackfillThatAlwaysLosesSaysSo(t *testing.T) {
 	w.wantCurrent()
 }
 
+func TestRefusedBackfillDoesNotHoldUpRuns(t *testing.T) {
+	w := frozenDays(t, "1, 2")
+	w.settings["schedule"] = "*/5 * * * *"
+	w.tables[0]["expect"] = object{"max_delete_fraction": 0.25}
+	w.sales("null, 2")
+	for range 3 {
+		w.wantChange(w.expect(w.try(t.Context(), days(1, 2)), "failed")[0], 0, 0, "repeat the backfill with --allow-deletes")
+	}
+	w.run("incremental")
+	intended := days(1, 2)
+	intended.AllowDeletes = true
+	w.expect(w.try(t.Context(), intended), "incremental")
+	w.wantTotals("m.daily", "2")
+}
+
 func TestBackfillDownstream(t *testing.T) {
 	w := frozenDays(t, "1, 2")
 	w.define("m.doubled", "select day, 2 * total as total from m.daily", object{"frozen_where": "day is not null"})

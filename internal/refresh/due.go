@@ -32,7 +32,7 @@ func (r *run) findDue(force bool) {
 		case schedules.NotDue:
 			r.resting[t] = rest{NotDue, "next due at about " + next}
 			if d.Next.IsZero() {
-				r.resting[t] = rest{NotDue, "target_lag is downstream, and no table that reads it is due"}
+				r.resting[t] = rest{NotDue, "target_lag is downstream, and no table of this run that reads it is due; --force refreshes it"}
 			}
 		case schedules.Suspended:
 			r.resting[t] = suspendedRest(t)

@@ -58,7 +58,11 @@ func resultColumns(t *target, key string, columns []config.ColumnAt) (found []st
 			at = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) })
 		}
 		if at < 0 {
-			return nil, column.At.Errorf("%s: the table has no column %q", key, column.Name).WithChoices(column.Name, names)
+			mistake := column.At.Errorf("%s: the table has no column %q", key, column.Name)
+			if strings.Contains(column.Name, ",") {
+				return nil, mistake.WithFix("write a list: [%s]", column.Name)
+			}
+			return nil, mistake.WithChoices(column.Name, names)
 		}
 		found = append(found, names[at])
 	}
@@ -107,7 +111,11 @@ func (a *attempt) refuse(violations []delta.Violation) error {
 		for _, sample := range v.Samples {
 			details = append(details, "  "+sample)
 		}
-		if v.Deletes {
+		switch {
+		case !v.Deletes:
+		case a.run.redoes(a.target):
+			details = append(details, "if that is intended, repeat the backfill with --allow-deletes")
+		default:
 			details = append(details, "if that is intended: refresher run --force --allow-deletes "+status.ShellWord(a.Name.String()))
 		}
 	}

@@ -2,6 +2,7 @@ package refresh
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,8 @@ const (
 	jobVersion = 1
 	// jobLease is how long a process may be silent before its tables are taken over.
 	jobLease = 15 * time.Second
+	// jobSuspectAge is far above the time that the pods of one Job take to start.
+	jobSuspectAge = 10 * time.Minute
 )
 
 // job is one run that several processes share. The first to arrive writes the
@@ -38,6 +41,8 @@ type jobPlan struct {
 	// pins were taken after those commits, and may be older than any later one.
 	Due     map[string]string `json:"due"`
 	Resting map[string]rest   `json:"resting"`
+	// Failed has the error of each due table that could not be loaded or parsed.
+	Failed map[string]string `json:"failed,omitempty"`
 	// Pins has each source's position, by pinKey.
 	Pins map[string][]byte `json:"pins"`
 }
@@ -86,10 +91,15 @@ func (r *run) join(ctx context.Context, options RunOptions) error {
 func (r *run) propose(ctx context.Context, location string, force bool) (jobPlan, error) {
 	r.findDue(force)
 	r.pinRoots(ctx, r.due())
-	plan := jobPlan{Version: jobVersion, Now: r.now, Due: map[string]string{}, Resting: map[string]rest{}, Pins: map[string][]byte{}}
+	plan := jobPlan{
+		Version: jobVersion, Now: r.now,
+		Due: map[string]string{}, Resting: map[string]rest{}, Failed: map[string]string{}, Pins: map[string][]byte{},
+	}
 	for _, t := range r.order {
 		if rest, resting := r.resting[t]; resting {
 			plan.Resting[t.Name.Key()] = rest
+		} else if t.failure != nil {
+			plan.Failed[t.Name.Key()] = t.failure.Error()
 		} else {
 			plan.Due[t.Name.Key()] = t.commitID()
 		}
@@ -111,12 +121,21 @@ func (r *run) follow(ctx context.Context, data []byte) (plan jobPlan, err error)
 	if err := decodeVersioned(data, jobVersion, &plan); err != nil {
 		return plan, err
 	}
+	if r.now.Sub(plan.Now) > jobSuspectAge {
+		r.env.Log.Warn("this job was planned long ago, and takes in no later change; give --job an ID that is new for each run",
+			"planned", stamp(plan.Now))
+	}
 	r.now, r.resting, r.pins = plan.Now, map[*target]rest{}, newPins()
 	for _, t := range r.order {
-		if rest, resting := plan.Resting[t.Name.Key()]; resting {
-			r.resting[t] = rest
-		} else if _, due := plan.Due[t.Name.Key()]; !due {
-			r.resting[t] = restOutsidePlan
+		if _, due := plan.Due[t.Name.Key()]; due {
+			continue
+		}
+		// The planner records these, so that each counts once.
+		t.elsewhere = true
+		if failure, failed := plan.Failed[t.Name.Key()]; failed {
+			t.failure = cmp.Or(t.failure, failedElsewhere(failure))
+		} else {
+			r.resting[t] = cmp.Or(plan.Resting[t.Name.Key()], restOutsidePlan)
 		}
 	}
 	r.pinRoots(ctx, r.due())
@@ -158,11 +177,15 @@ func (r *run) share(ctx context.Context, t *target, report *Report) (failure err
 	case err != nil:
 		return fmt.Errorf("wait for another process of the job: %w", err)
 	case outcome.Error != "":
-		return fmt.Errorf("in another process of the job: %s", outcome.Error)
+		return failedElsewhere(outcome.Error)
 	}
 	report.Action, report.Reason = NoChange, fmt.Sprintf("another process of the job took it: %s", outcome.Action)
 	t.dataTime = outcome.DataTime
 	return nil
+}
+
+func failedElsewhere(cause string) error {
+	return fmt.Errorf("in another process of the job: %s", cause)
 }
 
 func (r *run) refreshAsPlanned(ctx context.Context, t *target, report *Report) error {

@@ -2,6 +2,7 @@ package refresh_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,6 +51,38 @@ func TestEveryProcessLearnsOfAFailure(t *testing.T) {
 	w.define("m.child", "from m.parsed")
 	w.expect(w.try(t.Context(), refresh.RunOptions{Job: "j"}), "failed skipped")
 	w.wantChange(w.expect(w.try(w.withoutData(), refresh.RunOptions{Job: "j"}), "failed skipped")[0], 0, 0, "in another process")
+}
+
+func TestTableThatThePlannerCouldNotLoadFailsOnce(t *testing.T) {
+	w := copied(t, "1")
+	w.numbers("1, 2")
+	down := store.WithHook(t.Context(), func(_ context.Context, call store.Call, do func() error) error {
+		if strings.Contains(call.Location, "/m/copy/") {
+			return errors.New("it is down")
+		}
+		return do()
+	})
+	for _, ctx := range []context.Context{down, down, t.Context()} {
+		w.wantChange(w.expect(w.try(ctx, refresh.RunOptions{Job: "j"}), "failed")[0], 0, 0, "it is down")
+	}
+	if got := w.statusAt("01-01 10:00").Tables[0].Summary.Failures; got != 1 {
+		t.Errorf("one run counted as %d failures", got)
+	}
+}
+
+func TestMetricsOfAProcessCoverTheTablesOfOthers(t *testing.T) {
+	w := copied(t, "1")
+	w.numbers("1, 2")
+	var refreshed time.Time
+	ctx := before(t.Context(), func(call store.Call) bool { return strings.HasSuffix(call.Location, "j.claims") }, func() {
+		refreshed = *w.expect(w.try(t.Context(), refresh.RunOptions{Job: "j"}), "incremental")[0].DataTime
+	})
+	project := w.open()
+	defer project.Close()
+	w.check(project.Run(ctx, refresh.RunOptions{Job: "j"}, func(refresh.Report) {}))
+	if got := must(project.Status(t.Context(), refresh.StatusOptions{})).Tables[0].DataTime; !got.Equal(refreshed) {
+		t.Errorf("the data time is %s, not %s", got, refreshed)
+	}
 }
 
 func TestOldJobsAreDeleted(t *testing.T) {

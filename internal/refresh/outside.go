@@ -55,6 +55,7 @@ func (l *landings) close() {
 	for _, open := range l.open {
 		_ = open.Close() // what is left is in the system's temporary folder
 	}
+	l.open = nil
 }
 
 func (p *Project) pinFiles(ctx context.Context, source *config.Source) (*lake.Snapshot, error) {
@@ -83,7 +84,7 @@ func (p *Project) openLanding(ctx context.Context, source *config.Source) (*land
 	}
 	files, err := landing.Open(ctx, landing.Options{
 		Source: source, Folder: folder + ".files", Storage: p.storage, Properties: p.config.Catalog.Properties,
-		Kernel: kernel.Options{MemoryLimit: p.config.MemoryLimit, TimeZone: p.config.TimeZone},
+		Kernel: kernel.Options{MemoryLimit: p.memoryLimit(), TimeZone: p.config.TimeZone},
 		Clock:  p.env.Clock, Log: p.env.Log,
 		Keep: func(ctx context.Context) ([]int64, error) {
 			return p.neededSnapshots(ctx, &target{Table: &config.Table{Name: source.Name}})

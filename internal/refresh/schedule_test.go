@@ -122,6 +122,21 @@ func TestEditIsDueAtOnce(t *testing.T) {
 	w.want("from m.copy", "2")
 }
 
+func TestEditWhileSuspendedEndsABackOff(t *testing.T) {
+	w := newWorld(t)
+	w.settings["schedule"] = "*/5 * * * *"
+	w.set("s.t", "select 'one' as text")
+	w.define("m.parsed", "select text::integer as n from s.t")
+	for range 3 {
+		w.runAt("01-01 10:00", "failed")
+	}
+	w.suspend("m.parsed", true)
+	w.define("m.parsed", "select try_cast(text as integer) as n from s.t")
+	w.runAt("01-01 10:01", "skipped")
+	w.suspend("m.parsed", false)
+	w.runAt("01-01 10:02", "initial")
+}
+
 func TestSuspendAndResume(t *testing.T) {
 	w := copied(t, "1")
 	w.define("m.total", "select sum(id) as total from m.copy")

@@ -29,8 +29,9 @@ type StatusOptions struct {
 // source, and may follow a Run.
 func (p *Project) Status(ctx context.Context, options StatusOptions) (facts status.Facts, err error) {
 	for key, t := range p.targets {
-		// The journal has what went wrong in a run. Only a failure to load is wanted here.
-		if t.failure != nil {
+		// The journal has what went wrong in a run. Only a failure to load is wanted here. And a
+		// table that another process took has changed since it was loaded.
+		if t.failure != nil || t.elsewhere {
 			p.targets[key] = &target{Table: t.Table}
 		}
 	}
@@ -38,11 +39,16 @@ func (p *Project) Status(ctx context.Context, options StatusOptions) (facts stat
 	if err != nil {
 		return facts, err
 	}
+	// When a table is due, and with downstream when it is late, depends on its readers.
+	all, err := p.withAncestors(ctx, nil)
+	if err != nil {
+		return facts, err
+	}
 	j, err := p.readJournal(ctx)
 	if err != nil {
 		return facts, err
 	}
-	timings, err := p.timings(ctx, targets, j, p.now(options.Now))
+	timings, err := p.timings(ctx, all, j, p.now(options.Now))
 	if err != nil {
 		return facts, err
 	}
@@ -52,7 +58,7 @@ func (p *Project) Status(ctx context.Context, options StatusOptions) (facts stat
 			return facts, err
 		}
 	}
-	facts.LastRun, facts.RunDeadline = j.LastRun(), p.runDeadline(j)
+	facts.LastRun, facts.RunDeadline = p.lastRun(j), p.runDeadline(j)
 	for _, t := range targets {
 		table, when := p.outline(t), timings[t]
 		table.Policy, table.TargetLag, table.Suspended = when.Policy, when.Lag, when.Suspended
@@ -106,11 +112,22 @@ func (p *Project) outline(t *target) status.Table {
 	return table
 }
 
+// lastRun is when the last run of this configuration ended, or zero.
+func (p *Project) lastRun(j *journal.Journal) (last time.Time) {
+	for key := range p.targets {
+		if ended := j.Table(key).LastRun; ended.After(last) {
+			last = ended
+		}
+	}
+	return last
+}
+
 // runDeadline lets the job miss one firing, and take as long as all its tables lately did.
 func (p *Project) runDeadline(j *journal.Journal) time.Time {
 	const startDelay = time.Minute
-	missed := p.tickAfter(j.LastRun())
-	if missed.IsZero() || j.LastRun().IsZero() {
+	last := p.lastRun(j)
+	missed := p.tickAfter(last)
+	if missed.IsZero() || last.IsZero() {
 		return time.Time{}
 	}
 	deadline := p.tickAfter(missed).Add(startDelay)

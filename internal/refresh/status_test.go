@@ -46,3 +46,43 @@ func TestStatusOutlivesTheCatalog(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func (w *world) statusAt(when string, tables ...string) status.Report {
+	w.Helper()
+	project := w.open()
+	defer project.Close()
+	facts, err := project.Status(w.Context(), refresh.StatusOptions{Tables: tables, Now: moment(when)})
+	w.check(err)
+	return facts.Assess(moment(when))
+}
+
+func TestStatusOfOneTableKnowsItsReaders(t *testing.T) {
+	w := newWorld(t)
+	w.numbers("1")
+	w.define("m.copy", "from s.t", object{"target_lag": "downstream"})
+	w.define("m.reader", "from m.copy", object{"target_lag": "15m"})
+	w.runAt("01-01 10:00", "initial initial")
+	if got := w.statusAt("01-01 10:16", "m.copy").Tables; len(got) != 1 || got[0].State != status.Late {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnotherJobDoesNotHideOneThatStopped(t *testing.T) {
+	w := newWorld(t)
+	w.settings["schedule"] = "*/5 * * * *"
+	w.numbers("1")
+	use := func(table string) {
+		w.tables = nil
+		w.define(table, "from s.t", object{"target_lag": "1d"})
+	}
+	for _, table := range []string{"m.stopped", "m.running"} {
+		use(table)
+		w.runAt("01-01 10:00", "initial")
+	}
+	if w.runAt("01-01 11:00", "not_due"); w.statusAt("01-01 11:01").Stopped {
+		t.Error("a run with nothing due did not count")
+	}
+	if use("m.stopped"); !w.statusAt("01-01 11:01").Stopped {
+		t.Error("the other job's run counted")
+	}
+}
