@@ -93,8 +93,7 @@ func (d doctor) checkTables(targets []*target) {
 			d.verdict("tables", t.Name.String(), t.failure, "", "allow reading the table and its state folder, and see: refresher validate")
 			continue
 		case t.damage != nil:
-			d.report(Finding{"tables", t.Name.String(), Warning, t.damage.Error(),
-				"the next run rebuilds it; keep lifecycle rules and orphan removal away from the state folder"})
+			d.report(Finding{"tables", t.Name.String(), Warning, t.damage.Error(), d.damageFix(t)})
 		case t.record != nil && t.record.Clock.After(d.env.Clock().Add(maxClockSkew)):
 			d.report(Finding{"clock", t.Name.String(), Broken, "its last refresh is dated in the future, at " + stamp(t.record.Clock),
 				"set the clock of the host that ran it, or stop passing --now; then: refresher backfill " + t.Name.String()})
@@ -102,4 +101,15 @@ func (d doctor) checkTables(targets []*target) {
 		loaded++
 	}
 	d.verdict("tables", "dynamic tables", nil, fmt.Sprintf("%d of %d can be loaded and parsed", loaded, len(targets)), "")
+}
+
+// damageFix warns that what took a table's state may have taken landed rows too.
+func (d doctor) damageFix(t *target) string {
+	const prevention = "; keep lifecycle rules and orphan removal away from the state folder"
+	for _, ref := range t.references {
+		if source := d.outside[d.key(ref.Name)]; source != nil && source.Type == config.SourceFiles {
+			return fmt.Sprintf("if the rows landed from %s are gone too, restore them before the next run rebuilds the table without them", source.Name) + prevention
+		}
+	}
+	return "the next run rebuilds it" + prevention
 }

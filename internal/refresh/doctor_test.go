@@ -84,6 +84,15 @@ func TestDoctor(t *testing.T) {
 	w.wantText(w.wantFindings(t.Context(), "failed retention"), "refresher backfill m.t")
 }
 
+func TestDoctorWarnsOfLostLandedRows(t *testing.T) {
+	w := newWorld(t)
+	w.inbox(nil)
+	w.deliver("a.csv", "id", "1")
+	w.run("initial")
+	w.check(os.RemoveAll(w.path("_refresher")))
+	w.wantText(w.wantFindings(t.Context(), "warning tables"), "rows landed from raw.f")
+}
+
 func TestDoctorFindsAStoreThatIgnoresConditions(t *testing.T) {
 	w := newWorld(t)
 	bucket := testenv.FakeS3(t, func(next http.Handler) http.Handler {
