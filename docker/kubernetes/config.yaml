@@ -18,6 +18,7 @@ data:
     catalog:
       warehouse: ${WAREHOUSE}
       properties: {s3.endpoint: "${S3_ENDPOINT}"}
+    # State is kept in the warehouse, under _refresher/. Keep lifecycle rules away from it.
     # These two must be the CronJob's.
     schedule: "*/5 * * * *"
     timezone: UTC
