@@ -41,6 +41,11 @@ func (l *Landing) list(ctx context.Context) ([]*file, error) {
 	var files []*file
 	for _, object := range objects {
 		names := strings.Split(strings.TrimPrefix(object.Location, folder+"/"), "/")
+		if l.spec.Pattern == "" && slices.Contains(names, "_delta_log") {
+			// Its files include those whose rows were deleted or rewritten.
+			return nil, l.Source.At.Errorf("source %s has a Delta table in %s, whose files are not its rows", l.Source.Name, folder).
+				WithFix("use type: delta, or choose files with a pattern in location")
+		}
 		if object.Location != folder && (!matches(pattern, names) || slices.ContainsFunc(names, ignored)) {
 			continue
 		}

@@ -187,6 +187,16 @@ func TestGlobs(t *testing.T) {
 	}
 }
 
+func TestFilesOfADeltaTableAreRefused(t *testing.T) {
+	w := newWorld(t)
+	source := w.inbox(nil)
+	w.deliver("t/a.csv", "id", "1")
+	w.deliver("t/_delta_log/00000000000000000000.json", "{}")
+	w.wantRefusal("use type: delta")
+	source["location"] = "in/t/*.csv"
+	w.want("select id from raw.f", "1")
+}
+
 func TestCommandsThatOnlyLookLandNothing(t *testing.T) {
 	w := newWorld(t)
 	w.inbox(object{"key": "id", "order_by": "v"})

@@ -15,7 +15,9 @@ import (
 type moment struct {
 	year, month, day int
 	// open means that month and day, taken in that order, may be the other way round.
-	open      bool
+	open bool
+	// dotted dates have the day first, unless something says otherwise.
+	dotted    bool
 	shortYear bool
 	clock
 }
@@ -51,9 +53,7 @@ func parseMoment(text string) (m moment, ok bool) {
 		if min(m.month, m.day) > 12 || max(m.month, m.day) > 31 || len(year) == 2 && p[2] != "/" && len(p[1]+p[3]) < 4 {
 			return m, false
 		}
-		if p[2] == "." && m.day <= 12 {
-			m.month, m.day, m.open = m.day, m.month, false
-		}
+		m.dotted = p[2] == "."
 	} else if p := dayName.FindStringSubmatch(text); p != nil {
 		year, m.month, m.day, rest = p[3], monthNamed(p[2]), atoi(p[1]), p[4]
 	} else if p := nameDay.FindStringSubmatch(text); p != nil {

@@ -150,7 +150,7 @@ func (r Reader) time(v Value) (string, error) {
 		m.year = 1969 + (m.year+31)%100
 	}
 	if m.open && m.month != m.day {
-		switch cmp.Or(r.DateOrder, r.Survey.dateOrder()) {
+		switch cmp.Or(r.DateOrder, r.Survey.dateOrder(m)) {
 		case "dmy":
 			m.month, m.day = m.day, m.month
 		case "":
@@ -160,14 +160,14 @@ func (r Reader) time(v Value) (string, error) {
 	return m.as(r.Type)
 }
 
-func (s *Survey) dateOrder() string {
+func (s *Survey) dateOrder(m moment) string {
 	switch {
-	case s.dayFirst == s.monthFirst:
-		return ""
-	case s.dayFirst:
+	case (s.dayFirst || m.dotted) && !s.monthFirst:
 		return "dmy"
+	case s.monthFirst && !s.dayFirst:
+		return "mdy"
 	}
-	return "mdy"
+	return ""
 }
 
 // count reads an integer in a column of dates or times.

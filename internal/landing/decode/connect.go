@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,16 +77,24 @@ func (b *Batch) connectFields(schema gjson.Result) map[string]connectField {
 
 const unavailable = "__debezium_unavailable_value"
 
-var (
-	unavailableBytes = base64.StdEncoding.EncodeToString([]byte(unavailable))
-	plainNumber      = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?$`)
-)
+// placeholders are how Debezium spells unavailable in a column of text, of bytes,
+// of arrays of those, of integers or of UUIDs, and of hstore.
+var placeholders = func() []string {
+	encoded := base64.StdEncoding.EncodeToString([]byte(unavailable))
+	return []string{
+		unavailable, encoded, `["` + unavailable + `"]`, `["` + encoded + `"]`,
+		strings.ReplaceAll(fmt.Sprintf("%d", []byte(unavailable)), " ", ","), `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`,
+		`{"` + unavailable + `":"` + unavailable + `"}`,
+	}
+}()
+
+var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?$`)
 
 // connectValue undoes Debezium's encodings: by the event's schema if it has one,
 // and else by the column's type.
 func (b *Batch) connectValue(name string, raw gjson.Result, fields map[string]connectField) (cell.Value, error) {
 	value := jsonValue(raw)
-	if value.Text == unavailable || value.Text == unavailableBytes || value.Text == `["`+unavailable+`"]` {
+	if slices.Contains(placeholders, value.Text) {
 		return value, errors.New("Debezium left out this unchanged value; set the table's REPLICA IDENTITY to FULL") //nolint:staticcheck // a name
 	}
 	field, described := fields[name]

@@ -19,6 +19,7 @@ import (
 
 	"github.com/refresher/refresher/internal/config"
 	"github.com/refresher/refresher/internal/landing/cell"
+	"github.com/refresher/refresher/internal/sq"
 )
 
 // File is a source's file, copied to the scratch folder.
@@ -173,9 +174,9 @@ func (f *File) copyText(to io.Writer, from io.Reader, encoding string) error {
 	}
 }
 
-// folderColumns returns the key=value folders of a location, as Hive escapes them.
-func folderColumns(location string) (r record) {
-	for name := range strings.SplitSeq(path.Dir(location), "/") {
+// folderColumns returns the key=value folders of a file, as Hive escapes them.
+func (b *Batch) folderColumns(f *File) (r record) {
+	for name := range strings.SplitSeq(path.Dir(f.Location), "/") {
 		key, text, ok := strings.Cut(name, "=")
 		if !ok || key == "" {
 			continue
@@ -183,7 +184,9 @@ func folderColumns(location string) (r record) {
 		if plain, err := url.PathUnescape(text); err == nil && utf8.ValidString(plain) {
 			text = plain
 		}
-		if len(text) == 2 && text[0] == '0' && text[1] >= '0' && text[1] <= '9' {
+		index := b.schema.Index(key)
+		isText := index >= 0 && b.schema[index].Type == sq.Varchar
+		if !isText && len(text) == 2 && text[0] == '0' && text[1] >= '0' && text[1] <= '9' {
 			text = text[1:] // month=09 is as much a number as month=10
 		}
 		value := cell.Value{Kind: cell.Loose, Text: text}

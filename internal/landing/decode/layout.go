@@ -108,7 +108,7 @@ func (b *Batch) findLayout(f *File) error {
 	if b.headerless(best[0]) {
 		name = b.useDeclared
 	}
-	if err := cmp.Or(name(f, best[0]), b.requireMarker(f.layout.names)); err != nil {
+	if err := cmp.Or(name(f, best[0]), b.requireMarker(f, f.layout.names)); err != nil {
 		return f.errorAt(best[0].first, err)
 	}
 	return nil
@@ -172,7 +172,10 @@ func (b *Batch) useHeader(f *File, header row) error {
 		if slices.ContainsFunc(header.fields, looksLikeData) {
 			return errors.New("this looks like a row of data, not a header; " + fix)
 		}
-		if len(b.schema) > 0 {
+		folders := b.folderColumns(f).names
+		if slices.ContainsFunc(b.schema, func(c Column) bool {
+			return !slices.ContainsFunc(folders, func(name string) bool { return strings.EqualFold(name, c.Name) })
+		}) {
 			return errors.New("this names none of the source's columns, so it may not be a header; " + fix)
 		}
 	}

@@ -39,10 +39,14 @@ func IsMarker(spec config.Files, name string) bool {
 
 func (b *Batch) isMarker(name string) bool { return IsMarker(b.spec, name) }
 
-// requireMarker keeps a misspelled delete_marker from turning deletes into updates.
-func (b *Batch) requireMarker(names []string) error {
-	if b.spec.DeleteMarker != "" && !slices.ContainsFunc(names, b.isMarker) {
+// requireMarker keeps a missing or misspelled marker from turning deletes into updates.
+func (b *Batch) requireMarker(f *File, names []string) error {
+	switch {
+	case slices.ContainsFunc(names, b.isMarker):
+	case b.spec.DeleteMarker != "":
 		return fmt.Errorf("there is no column %s, which delete_marker names", b.spec.DeleteMarker)
+	case b.spec.Format == config.FormatDMS && !isFullLoad(f):
+		return fmt.Errorf("there is no column %s, which only the LOAD files of DMS may lack; read other files with delete_marker and order_by", dmsOperation)
 	}
 	return nil
 }

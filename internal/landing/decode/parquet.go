@@ -45,6 +45,11 @@ func (b *Batch) parquetGroups(ctx context.Context) (groups []parquetGroup, err e
 		if err := b.learnParquet(group); err != nil {
 			return nil, alike[0].errorAt(0, err)
 		}
+		for _, f := range alike {
+			if err := b.requireMarker(f, group.names); err != nil {
+				return nil, f.errorAt(0, err)
+			}
+		}
 		groups = append(groups, group)
 	}
 	return groups, nil
@@ -70,7 +75,7 @@ func (b *Batch) learnParquet(group parquetGroup) error {
 			b.infer(index, t, true)
 		}
 	}
-	return b.requireMarker(group.names)
+	return nil
 }
 
 // blameParquet reads files one by one, since not every message of the kernel names one.

@@ -63,7 +63,7 @@ func (b *Batch) surveyText(ctx context.Context) error {
 		if len(b.schema) == 0 {
 			break // Folders alone make no table.
 		}
-		if err := observe(f, 0, folderColumns(f.Location)); err != nil {
+		if err := observe(f, 0, b.folderColumns(f)); err != nil {
 			return f.errorAt(0, err)
 		}
 		for index, survey := range f.surveys {
@@ -105,7 +105,7 @@ func (b *Batch) loadText(ctx context.Context) error {
 		return err
 	}
 	for _, f := range b.files {
-		r := folderColumns(f.Location)
+		r := b.folderColumns(f)
 		r.place = b.rank(f)
 		if err := files.add(f, f.Revision, r); err != nil {
 			return f.errorAt(0, fmt.Errorf("in its folder's name: %w", err))
@@ -138,6 +138,7 @@ type loader struct {
 	*Batch
 	table   sq.SQL
 	columns []cell.Column
+	nested  []bool
 	builder *array.RecordBuilder
 	bytes   int
 }
@@ -155,7 +156,7 @@ func (b *Batch) newLoader(ctx context.Context, table sq.SQL) (*loader, error) {
 		if column.Type == sq.Date && b.spec.Format == config.FormatDebezium {
 			column.Unit = day
 		}
-		l.columns = append(l.columns, column)
+		l.columns, l.nested = append(l.columns, column), append(l.nested, isNested(column.Type))
 		fields = append(fields, arrow.Field{Type: arrow.BinaryTypes.String, Nullable: true})
 		definitions = append(definitions, Field(i)+" "+sq.SQL(c.Stored()))
 	}
@@ -176,6 +177,9 @@ func (l *loader) add(f *File, ordinal int64, r record) error {
 			return fmt.Errorf("column %s is given twice", strings.ToLower(r.names[i]))
 		}
 		text, null, err := cell.Reader{Column: l.columns[index], Settings: l.settings(f), Survey: f.survey(index)}.Read(value)
+		if err == nil && !null && l.nested[index] {
+			text, err = readNested(l.columns[index], text)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -217,7 +221,7 @@ func (l *loader) flush(ctx context.Context) error {
 	var list []sq.SQL
 	for i, c := range l.columns {
 		value := sq.Cast(Field(i), c.Type)
-		if isNested(c.Type) {
+		if l.nested[i] {
 			value = sq.Cast(sq.Cast(Field(i), "JSON"), c.Type)
 			unfit := sq.F("%s IS NOT NULL AND TRY(%s) IS NULL", Field(i), value)
 			conflict := func(text string) error { return cell.Conflict(c, cell.Value{Kind: cell.Nested, Text: text}) }
