@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/state"
 )
 
@@ -67,6 +68,12 @@ func decodeRecord(data []byte) (*record, error) {
 	var r record
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, fmt.Errorf("%w: %w", zset.ErrDamagedState, err)
+	}
+	// An older or damaged plan is made again. A newer one stands for state that must not be rebuilt over.
+	var plan struct{ Version int }
+	if json.Unmarshal(r.Plan, &plan) == nil && plan.Version > ir.Version {
+		return nil, fmt.Errorf("%w: its plan has version %d, and this build knows %d; upgrade refresher",
+			state.ErrNewerVersion, plan.Version, ir.Version)
 	}
 	return &r, nil
 }
