@@ -28,7 +28,7 @@ var (
 func ParseDuration(text string) (time.Duration, error) {
 	const longest = 100 * 365 * day
 	if monthOrMinute.MatchString(text) {
-		return 0, errors.New("M could be months or minutes: write m for minutes")
+		return 0, errors.New("the unit M could be months or minutes")
 	}
 	// Fields also splits at the no-break spaces of pasted text.
 	words := strings.Join(strings.Fields(strings.ToLower(text)), " ")
