@@ -51,7 +51,9 @@
 //   - It reads no Iceberg metadata, commits nothing and syncs nothing.
 //   - It always uses the local disk, even when the lake is on S3.
 //
-// Rows, bytes, requests and each table's time are as refresher reports them. Peak memory is the
+// Before the last round of tpch comes one in which each table has a process of its own.
+//
+// Rows, bytes and requests are as refresher reports them. Peak memory is the
 // system's figure for the process, and is never below the size of this program at its start,
 // about 120 MiB. State is all that its folder holds, including files not yet collected.
 //

@@ -58,7 +58,7 @@ func parse(args []string) (*options, error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.Float64Var(&o.scale, "scale", 1, "TPC-H scale; each unit is also 5 million events and 1.5 million sales")
 	flags.IntVar(&o.rounds, "rounds", 10, "successive refreshes; upkeep is due after ten commits")
-	flags.IntVar(&o.recomputes, "recomputes", 3, "the last `N` rounds are also recomputed by the peer, and checked")
+	flags.IntVar(&o.recomputes, "recomputes", 3, "the last `N` rounds are also recomputed by the peer, and checked; 0 is for profiling, and reports nothing")
 	flags.Func("only", "a comma-separated `list` of workloads: "+strings.Join(o.only, ", "), list(&o.only))
 	flags.Func("tables", "a comma-separated `list` of the dynamic tables to keep, such as q03,q09", list(&o.tables))
 	flags.StringVar(&o.store, "store", onFolder, "where the lake is: "+strings.Join(stores, ", ")+"; S3 needs minio on PATH")
@@ -77,8 +77,8 @@ func parse(args []string) (*options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q; choose workloads with --only", flags.Arg(0))
-	case !(o.scale >= 0.001) || o.rounds < 0 || o.recomputes < 1:
-		return nil, errors.New("--scale must be at least 0.001, --rounds at least 0 and --recomputes at least 1")
+	case !(o.scale >= 0.001) || o.rounds < 0 || o.recomputes < 0:
+		return nil, errors.New("--scale must be at least 0.001, and --rounds and --recomputes at least 0")
 	case !slices.Contains(stores, o.store):
 		return nil, fmt.Errorf("--store must be one of %s", strings.Join(stores, ", "))
 	case o.leave && o.store != onFolder:
@@ -126,6 +126,9 @@ func benchmark(ctx context.Context, o *options) error {
 		if ctx.Err() != nil {
 			break
 		}
+	}
+	if o.recomputes == 0 {
+		return errors.Join(append(failures, results.wrong())...)
 	}
 	results.print(os.Stdout)
 	return errors.Join(append(failures, results.wrong(), drawSweep(o.chart, results.Series))...)

@@ -32,7 +32,7 @@ func (r *results) print(w io.Writer) {
 	refreshed := slices.DeleteFunc(slices.Clone(r.Series), func(s *series) bool { return len(s.Rounds) == 0 })
 	grids := []*grid{refreshes(refreshed), firstBuilds(r.Series), comparisons(refreshed)}
 	for _, s := range refreshed {
-		if (s.Workload == "tpch" || s.Workload == "scattered") && s.Store == onFolder {
+		if s.Alone != nil {
 			grids = append(grids, byTable(s))
 		}
 	}
@@ -42,15 +42,10 @@ func (r *results) print(w io.Writer) {
 }
 
 func refreshes(all []*series) *grid {
-	g := &grid{title: "Refreshes (medians)", header: "Work | Rounds | Refresh, s | Mean, s | Recompute, s | Times faster | Tables slower | " +
+	g := &grid{title: "Refreshes (medians)", header: "Work | Rounds | Refresh, s | Mean, s | Recompute, s | Times faster | " +
 		"Rows read | Read | Written | Of the tables | Requests | Peak memory | State | Results"}
 	for _, s := range all {
-		slower, verdict := 0, "equal"
-		for _, name := range s.tableNames() {
-			if s.refresh(milliseconds(name)) > s.recompute(milliseconds(name)) {
-				slower++
-			}
-		}
+		verdict := "equal"
 		if len(s.wrong()) > 0 {
 			verdict = "**wrong**"
 		} else if s.last().Recompute == nil {
@@ -58,7 +53,7 @@ func refreshes(all []*series) *grid {
 		}
 		mean := sum(s.Rounds, func(round sample) float64 { return round.Refresh.Seconds }) / float64(len(s.Rounds))
 		g.add(s.label(), fmt.Sprint(len(s.Rounds)), figure(s.refresh(seconds)), figure(mean), figure(s.recompute(seconds)), figure(s.speedup()),
-			fmt.Sprintf("%d of %d", slower, len(s.tableNames())), whole(s.counted(rowsRead)), size(s.counted(bytesRead)), size(s.counted(bytesWritten)),
+			whole(s.counted(rowsRead)), size(s.counted(bytesRead)), size(s.counted(bytesWritten)),
 			percent(s.counted(bytesWritten)/float64(s.last().TableBytes)), whole(s.counted(requests)), size(s.peak()), size(s.last().StateBytes), verdict)
 	}
 	return g
@@ -108,20 +103,15 @@ func comparisons(all []*series) *grid {
 }
 
 func byTable(s *series) *grid {
-	g := &grid{title: "Tables of " + s.label(), header: "Table | Refresh, ms | Recompute, ms | Times faster | Rows read | Read | Written | Requests | " +
-		"Build, ms | Times the recompute | Actions"}
+	g := &grid{title: "Tables of " + s.label(), header: "Table | Alone, ms | Recompute, ms | Times faster | Rows read | Read | Written | Requests | Actions"}
 	for _, name := range s.tableNames() {
-		counted := func(counter func(tableReport) int64) float64 {
-			return s.refresh(func(p *process) float64 { return float64(counter(p.table(name))) })
-		}
 		var reports []tableReport
 		for _, round := range s.Rounds {
 			reports = append(reports, round.Refresh.table(name))
 		}
-		took := milliseconds(name)
-		g.add(name, whole(s.refresh(took)), whole(s.recompute(took)), figure(s.recompute(took)/s.refresh(took)),
-			whole(counted(rowsRead)), size(counted(bytesRead)), size(counted(bytesWritten)), whole(counted(requests)),
-			whole(took(s.Build.Refresh)), figure(took(s.Build.Refresh)/took(s.Build.Recompute)), actions(reports))
+		took, alone, recompute := 1000*s.Alone[name].Seconds, s.Alone[name].table(name), s.recompute(milliseconds(name))
+		g.add(name, whole(took), whole(recompute), figure(recompute/took),
+			fmt.Sprint(alone.RowsRead), size(alone.BytesRead), size(alone.BytesWritten), fmt.Sprint(alone.Requests), actions(reports))
 	}
 	return g
 }

@@ -30,6 +30,8 @@ type series struct {
 	Share       float64  `json:"share_changed"`
 	Build       sample   `json:"first_build"`
 	Rounds      []sample `json:"rounds"`
+	// Alone has one more refresh of each table, in a process of its own.
+	Alone map[string]*process `json:"alone,omitempty"`
 }
 
 // sample is one run of refresher, and the lake after it.

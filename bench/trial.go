@@ -33,7 +33,7 @@ func runTrial(ctx context.Context, o *options, t trial) (all []*series, err erro
 	if err := r.open(ctx); err != nil {
 		return nil, err
 	}
-	builds, err := r.measure(ctx, true)
+	builds, err := r.measure(ctx, o.recomputes > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +122,11 @@ func (r *rig) runPhase(ctx context.Context, p phase, builds []sample) ([]*series
 		}
 	}
 	for left := r.options.rounds; left > 0; left-- {
+		if left == 1 && r.options.recomputes > 0 && r.eachAlone {
+			if err := r.measureAlone(ctx, p, all[0]); err != nil {
+				return all, err
+			}
+		}
 		if err := r.applyChange(ctx, p); err != nil {
 			return all, err
 		}
@@ -168,7 +173,7 @@ func (r *rig) measure(ctx context.Context, withPeer bool) (samples []sample, err
 		if s.Refresh, err = timeProcess(ctx, r.path("scratch"), r.options.binary, "run", "--json", "--config", r.path(mode+".yaml")); err != nil {
 			return nil, err
 		}
-		log.Printf("%s: round %d, %s: %.2f s", r.title(), r.round, mode, s.Refresh.Seconds)
+		log.Printf("%s: round %d, %s: %.2f s, %.2f s of CPU", r.title(), r.round, mode, s.Refresh.Seconds, s.Refresh.CPUSeconds)
 		if s.StateBytes, err = r.site.size(ctx, r.site.state(mode)); err != nil {
 			return nil, err
 		}
@@ -178,6 +183,23 @@ func (r *rig) measure(ctx context.Context, withPeer bool) (samples []sample, err
 		samples = append(samples, s)
 	}
 	return samples, nil
+}
+
+// measureAlone is a round in which each table has a process of its own. In one
+// run tables overlap, so their durations say little about their cost.
+func (r *rig) measureAlone(ctx context.Context, p phase, s *series) error {
+	if err := r.applyChange(ctx, p); err != nil {
+		return err
+	}
+	s.Alone = map[string]*process{}
+	for _, q := range r.tables {
+		alone, err := timeProcess(ctx, r.path("scratch"), r.options.binary, "run", "--json", "--config", r.path(s.Mode+".yaml"), s.Mode+"."+q.Name)
+		if err != nil {
+			return err
+		}
+		s.Alone[q.Name] = alone
+	}
+	return nil
 }
 
 func (r *rig) recompute(ctx context.Context, job peerJob) (_ *process, err error) {

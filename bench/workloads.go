@@ -14,6 +14,8 @@ type trial struct {
 	// modes each get a copy of the tables, with that refresh_mode and a job of its own.
 	modes  []string
 	phases []phase
+	// eachAlone adds a round that times each table by itself.
+	eachAlone bool
 }
 
 // phase is successive rounds of one kind of change.
@@ -56,6 +58,8 @@ func trialsOf(name string, o *options) []trial {
 	}
 	events, sales := eventLog(portion(eventsPerScale, o.scale)), star(portion(salesPerScale, o.scale))
 	switch name {
+	case "tpch":
+		t.eachAlone = true
 	case "scattered":
 		t.phases[0].change = scatteredChange
 	case "latest":

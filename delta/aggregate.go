@@ -30,6 +30,9 @@ func (a aggregate) has(folds ...ir.Fold) bool {
 func (a aggregate) build(p probe) rel { return a.regroup(p.on(a.n.Keys)) }
 
 func (a aggregate) update() rel {
+	if !a.has(ir.Exact, ir.Extreme, ir.Merge, ir.Reread) {
+		return a.addUp()
+	}
 	changed := a.incoming()
 	touched := a.sameKeys(changed, a.n.Keys)
 	before := a.before(a.layout(), touched)
@@ -45,6 +48,41 @@ func (a aggregate) update() rel {
 		after = a.plus(after, a.regroup(a.sameKeys(merged("stale"), a.n.Keys)))
 	}
 	return a.minus(after, before)
+}
+
+// addUp is update for counts and sums alone. Rows that cancel do so in the sums,
+// so the change is not consolidated first, and a group that it leaves as it was
+// is not looked up.
+func (a aggregate) addUp() rel {
+	changed, cols := a.remembered(a.circuit.change(a.input())), a.layout().cols
+	if changed.isEmpty() {
+		return a.empty(cols)
+	}
+	k := keyTable{query: sq.Select{From: changed.query}}
+	var parts sq.Select
+	for i, key := range a.n.Keys {
+		k.match(ir.Cond{Left: key, Op: ir.Same, Right: key})
+		parts.List = append(parts.List, sq.As(k.terms[i].key, key.SQL()))
+	}
+	var moves, totals []sq.SQL
+	for _, call := range a.n.Calls {
+		k.query.List = append(k.query.List, a.typed(fold(call, changed.unit, a.plan.Type(call.ID)), call))
+		parts.List, moves = append(parts.List, call.ID.SQL()), append(moves, call.ID.SQL()+" <> 0")
+		totals = append(totals, a.typed(combine(call), call))
+	}
+	touched := probe{terms: k.terms}
+	if touched.keys, touched.size = a.store(sq.Select{List: []sq.SQL{"*"}, From: k.query.SQL(), Where: []sq.SQL{sq.Or(moves...)}}.SQL()); touched.size == 0 {
+		return a.empty(cols)
+	}
+	parts.From = touched.keys
+	before := a.before(a.layout(), touched)
+	merged := a.byKeys(sq.UnionAllByName(before.selected(), parts.SQL()))
+	merged.List = append(merged.List, totals...)
+	after := a.keep(selectRel(sq.Select{From: merged.SQL(), Where: a.hasRow()}, cols, weightOne))
+	// Each group has moved, so no old row equals a new one.
+	change := a.minus(after, before)
+	change.size, change.distinct = after.size+before.size, true
+	return change
 }
 
 // regroup computes the groups that p asks for from their rows.

@@ -33,12 +33,13 @@ func (a at) arranged(cols []ir.ID) arrangement {
 }
 
 // incoming is the input's change, for the keys that the node has not forgotten.
-func (a at) incoming() rel {
-	changed := a.settled(a.input())
+func (a at) incoming() rel { return a.keep(a.remembered(a.settled(a.input()))) }
+
+func (a at) remembered(changed rel) rel {
 	if a.alive[a.input()] != nil {
 		return changed
 	}
-	return a.keep(a.only(changed, changed.cols, a.alive[a.n]...))
+	return a.only(changed, changed.cols, a.alive[a.n]...)
 }
 
 func arrangementName(n *ir.Node) string { return "op" + strconv.Itoa(n.Index) }
@@ -133,7 +134,7 @@ type stateful struct {
 
 func (s stateful) change() rel {
 	s.noteRecompute()
-	return s.add(s.rule.layout(), s.consolidate(s.rule.update()))
+	return s.add(s.rule.layout(), s.cancel(s.rule.update()))
 }
 
 func (s stateful) rows(p probe) rel {

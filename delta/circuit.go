@@ -124,19 +124,20 @@ func (c *circuit) change(n *ir.Node) rel {
 	if len(n.Inputs) == 0 || slices.ContainsFunc(n.Inputs, func(input *ir.Node) bool { return !c.change(input).isEmpty() }) {
 		z = c.only(c.operator(n).change(), n.Out, c.alive[n]...)
 	}
-	if !n.Linear() {
-		z = c.consolidate(z)
+	// Scans and joins consolidate where they must.
+	if !n.Linear() && n.Op != ir.Scan && n.Op != ir.Join || c.readers[n] > 1 && z.size == unknown {
+		z = c.cancel(z)
 		c.settledChanges[n] = z
 	}
 	c.changes[n] = z
 	return z
 }
 
-// settled is a node's change, consolidated and kept.
+// settled is a node's change, kept, with no row both inserted and deleted.
 func (c *circuit) settled(n *ir.Node) rel {
 	z := c.change(n)
 	if _, known := c.settledChanges[n]; !known {
-		z = c.consolidate(z)
+		z = c.cancel(z)
 		c.changes[n], c.settledChanges[n] = z, z
 	}
 	return c.settledChanges[n]

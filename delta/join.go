@@ -16,15 +16,19 @@ import (
 // together retracts their pair once: in the first term, which sees the old
 // customer, and not in the second, which sees no order.
 //
-// A term can pair rows that never existed together. They cancel in the sum, and
-// the join's own conditions are those that cannot fail on them.
+// If two inputs change, a term can pair rows that never existed together.
+// They cancel in the sum, and the join's own conditions are those that cannot
+// fail on them.
 type join struct{ at }
 
 func (j join) change() rel {
 	terms := []rel{j.empty(j.n.Out)}
 	for i, input := range j.n.Inputs {
 		changed := j.settled(input)
-		if i > 0 && !changed.isEmpty() {
+		if changed.isEmpty() {
+			continue
+		}
+		if i > 0 {
 			j.noteRecompute()
 		}
 		terms = append(terms, j.extend(changed, i, func(other int, p probe) rel {
@@ -34,6 +38,9 @@ func (j join) change() rel {
 			}
 			return j.former(j.n.Inputs[other], p, now)
 		}))
+	}
+	if len(terms) > 2 {
+		return j.cancel(j.plus(terms...))
 	}
 	return j.plus(terms...)
 }

@@ -111,6 +111,14 @@ func (w *workspace) consolidate(z rel) rel {
 	return w.keep(w.sumWeights(z))
 }
 
+// cancel is consolidate, except that it leaves copies apart where nothing can cancel.
+func (w *workspace) cancel(z rel) rel {
+	if z.unit {
+		return w.keep(z)
+	}
+	return w.consolidate(z)
+}
+
 // contents is consolidate for the rows of a table, which have no negative weight.
 func (w *workspace) contents(z rel) rel {
 	if z.unit {

@@ -13,7 +13,8 @@ import (
 // scan reads a source. It keeps nothing: the source's own files serve lookups.
 //
 // A rewrite of a file shows up as all of its rows deleted and most of them
-// inserted again. Those cancel here, in the columns that the query reads.
+// inserted again. Those cancel here, in the columns that the query reads. Other
+// changes are consolidated only once filters have thinned them, and appends never.
 type scan struct{ at }
 
 func (s scan) change() rel {
@@ -21,7 +22,25 @@ func (s scan) change() rel {
 	if source.ChangeSize() == 0 {
 		return s.empty(s.n.Cols)
 	}
-	return s.loadZSet(func() (array.RecordReader, error) { return source.Change(s.ctx, s.n.Fields) }, s.n.Cols)
+	open := func() (array.RecordReader, error) { return source.Change(s.ctx, s.n.Fields) }
+	shape, tells := source.(shaped)
+	if !tells || shape.Rewritten() {
+		return s.loadZSet(open, s.n.Cols)
+	}
+	table, size := s.load(open, s.weighted(s.n.Cols), nil)
+	if size == 0 {
+		return s.empty(s.n.Cols)
+	}
+	return rel{query: table, cols: s.n.Cols, size: size, unit: shape.AppendOnly()}
+}
+
+// shaped is a source that can tell from its metadata what its change is like.
+type shaped interface {
+	// Rewritten is false if no row is in the change merely because it was copied,
+	// or because it came and went.
+	Rewritten() bool
+	// AppendOnly is true if every weight is 1.
+	AppendOnly() bool
 }
 
 func (s scan) rows(p probe) rel {

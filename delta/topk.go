@@ -23,7 +23,7 @@ func (t topK) update() rel {
 	changed := t.incoming()
 	before := t.before(t.layout(), t.sameKeys(changed, t.n.Keys))
 	stale := probe{none: true}
-	if !before.isEmpty() {
+	if !before.isEmpty() && !changed.unit {
 		on := sq.And(sq.Each(before.cols, func(id ir.ID) sq.SQL { return sq.Same("b."+id.SQL(), "d."+id.SQL()) })...)
 		deleted := t.only(changed, changed.cols, "w < 0")
 		stale = t.sameKeys(selectRel(sq.Select{From: sq.F("%s AS b SEMI JOIN %s AS d ON %s", before.query, deleted.query, on)}, before.cols, "w"), t.n.Keys)

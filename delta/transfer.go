@@ -25,6 +25,10 @@ func (w *workspace) columns(cols []ir.ID) (columns []kernel.Column) {
 	return columns
 }
 
+func (w *workspace) weighted(cols []ir.ID) []kernel.Column {
+	return append(w.columns(cols), kernel.Column{Name: "w", Type: sq.BigInt})
+}
+
 // load reads a stream into a table. See kernel.Load for shape.
 func (w *workspace) load(open opener, columns []kernel.Column, shape func(stream sq.SQL) sq.SQL) (table sq.SQL, size int64) {
 	if table = w.newTable(); w.err != nil {
@@ -61,7 +65,7 @@ func (w *workspace) loadRows(open opener, cols []ir.ID) rel {
 
 // loadZSet reads a stream with weights, and consolidates it on the way.
 func (w *workspace) loadZSet(open opener, cols []ir.ID) rel {
-	table, size := w.load(open, append(w.columns(cols), kernel.Column{Name: "w", Type: sq.BigInt}), func(stream sq.SQL) sq.SQL {
+	table, size := w.load(open, w.weighted(cols), func(stream sq.SQL) sq.SQL {
 		return w.sumWeights(rel{query: stream, cols: cols, size: unknown}).query
 	})
 	if size == 0 {

@@ -133,16 +133,24 @@ func (w *world) read(table sq.SQL) (arrow.RecordBatch, error) {
 type source struct {
 	rows, change arrow.RecordBatch
 	unsorted     bool
+	rewritten    bool
 	read         int64
 }
 
 func (w *world) source(name []string) *source {
 	key := strings.ToLower(name[0])
-	return &source{rows: w.rows[key], change: w.changes[key], unsorted: w.unsorted}
+	return &source{rows: w.rows[key], change: w.changes[key], unsorted: w.unsorted, rewritten: w.rewrite}
 }
 
 func (s *source) RowsRead() int64 { return s.read }
 func (s *source) Size() int64     { return s.rows.NumRows() }
+
+func (s *source) Rewritten() bool { return s.rewritten }
+
+func (s *source) AppendOnly() bool {
+	weights := project(s.change, []string{zset.Weight}).Column(0).(*array.Int64).Int64Values()
+	return !slices.ContainsFunc(weights, func(w int64) bool { return w != 1 })
+}
 
 func (s *source) ChangeSize() int64 {
 	if s.change == nil {

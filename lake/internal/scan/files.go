@@ -30,6 +30,7 @@ type Files struct {
 	lists      *cache[[]iceberg.ManifestFile]
 	entries    *cache[[]*File]
 	positions  *cache[positionDeletes]
+	deleted    *cache[[]int64]
 	equalities *cache[*equalityIndex]
 	defaults   *cache[map[string]any]
 }
@@ -39,7 +40,8 @@ func NewFiles(s store.Store) *Files {
 	return &Files{
 		store: s, locate: func(recorded string) string { return recorded }, parquet: parquetio.NewReader(s),
 		lists: &cache[[]iceberg.ManifestFile]{}, entries: &cache[[]*File]{},
-		positions: &cache[positionDeletes]{}, equalities: &cache[*equalityIndex]{}, defaults: &cache[map[string]any]{},
+		positions: &cache[positionDeletes]{}, deleted: &cache[[]int64]{},
+equalities: &cache[*equalityIndex]{}, defaults: &cache[map[string]any]{},
 	}
 }
 

@@ -24,16 +24,28 @@ type deletedRun struct {
 }
 
 // Deleted returns the sorted positions that a task's position delete files or
-// deletion vector remove from its data file.
+// deletion vector remove from its data file. They must not be modified.
 func (t *Table) Deleted(ctx context.Context, task Task) ([]int64, error) {
-	contents, err := inParallel(ctx, only(task.Deletes, (*File).isPosition), t.files.positionDeletes)
+	deletes := only(task.Deletes, (*File).isPosition)
+	if len(deletes) == 0 {
+		return nil, nil
+	}
+	key := []byte(t.files.locate(task.Data.FilePath()))
+	for _, file := range deletes {
+		key = fmt.Append(key, "\x00", file.FilePath(), "@", file.id().offset)
+	}
+	return t.files.deleted.get(string(key), func() ([]int64, error) { return t.mergeDeleted(ctx, task.Data, deletes) })
+}
+
+func (t *Table) mergeDeleted(ctx context.Context, data *File, deletes []*File) ([]int64, error) {
+	contents, err := inParallel(ctx, deletes, t.files.positionDeletes)
 	if err != nil {
 		return nil, err
 	}
 	var positions []int64
 	for _, content := range contents {
-		for _, run := range content[pathOf(task.Data.FilePath())] {
-			if sameFile(run.location, task.Data.FilePath()) {
+		for _, run := range content[pathOf(data.FilePath())] {
+			if sameFile(run.location, data.FilePath()) {
 				positions = append(positions, run.positions...)
 			}
 		}

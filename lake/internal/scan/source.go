@@ -17,6 +17,8 @@ type Source struct {
 	*Table
 	changes []fileChange
 	size    int64
+	// steps is the number of stretches of history that were diffed apart.
+	steps int
 	// deletedKeys is shared by the data files that the same equality deletes reach.
 	deletedKeys cache[condition]
 	// explain, if set, may replace the error from reading a file's change.
@@ -34,7 +36,7 @@ func (t *Table) Since(ctx context.Context, from *table.Snapshot) (*Source, error
 }
 
 func (t *Table) withChanges(steps [][]fileChange) *Source {
-	s := &Source{Table: t, changes: slices.Concat(steps...)}
+	s := &Source{Table: t, changes: slices.Concat(steps...), steps: len(steps)}
 	for _, changes := range steps {
 		s.size += estimate(changes)
 	}
@@ -67,6 +69,17 @@ func estimate(changes []fileChange) int64 {
 
 // ChangeSize estimates the rows in the change. It is 0 only if there are none.
 func (s *Source) ChangeSize() int64 { return s.size }
+
+// Rewritten reports whether the change may have rows that were only copied from
+// one file to another, or that came and went.
+func (s *Source) Rewritten() bool {
+	return s.steps > 1 || slices.ContainsFunc(s.changes, func(c fileChange) bool { return c.live == before })
+}
+
+// AppendOnly reports whether the change is new files alone.
+func (s *Source) AppendOnly() bool {
+	return !slices.ContainsFunc(s.changes, func(c fileChange) bool { return c.live != after })
+}
 
 // Change streams the named columns and a weight, in no order. A row that a
 // rewrite carried over comes twice, with weights that cancel.
