@@ -60,7 +60,7 @@ type addition struct {
 
 // add schedules a run. Runs are written last, so that reads see the old state.
 func (c *circuit) add(a arrangement, z rel) rel {
-	if z = c.keep(c.only(z, a.cols)); !z.isEmpty() {
+	if z = c.keep(c.only(z, a.cols)); !z.isEmpty() && !c.inTable(a) {
 		c.additions = append(c.additions, addition{a, z})
 	}
 	return z
@@ -71,6 +71,9 @@ func (c *circuit) add(a arrangement, z rel) rel {
 func (c *circuit) stored(a arrangement, p probe, change rel) rel {
 	if p.none {
 		return c.empty(a.cols)
+	}
+	if c.inTable(a) {
+		return c.keep(c.inside(c.storedWinners(a, p), p))
 	}
 	runs := c.readOnce(a.name, p, func() rel {
 		where := c.filter(p, a.cols, a.fields(), inState)

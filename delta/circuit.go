@@ -33,6 +33,8 @@ type circuit struct {
 	recomputed []string
 	// alive has, for some nodes, the condition that a row can reach one that is not frozen.
 	alive map[*ir.Node][]sq.SQL
+	// located has stored rows with their places, if the table was read as an arrangement.
+	located sq.SQL
 	// stateless makes a rebuild that computes only the rows asked for, and keeps nothing.
 	stateless bool
 }

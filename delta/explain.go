@@ -37,6 +37,9 @@ func (p *Plan) Operators() (operators []Operator) {
 			return
 		}
 		rule, state := ruleOf(n)
+		if winners := findTableWinners(p.tree); winners != nil && winners.node == n {
+			state = "the winners, in the table itself if that is sorted by their key"
+		}
 		operators = append(operators, Operator{
 			ID: n.Index, Depth: depth, Name: string(n.Op), Detail: names.detail(n), Rule: rule, State: state, Recomputes: n.Recomputes,
 		})

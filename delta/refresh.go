@@ -45,6 +45,8 @@ type notes struct {
 	Stateless bool `json:"stateless,omitempty"`
 	// Dropped is set if the table has no state because it was recomputed.
 	Dropped bool `json:"dropped,omitempty"`
+	// WinnersInTable is set if the table is the arrangement of its last operator.
+	WinnersInTable bool `json:"winners_in_table,omitempty"`
 	// Last is of the last incremental refresh in which a source had changed.
 	Last *effort `json:"last,omitempty"`
 }
@@ -99,6 +101,9 @@ func (c *circuit) refresh() *Result {
 		if c.job.Replace != nil {
 			return c.withSpan(target, change)
 		}
+		if c.located != "" {
+			return target.applyWithin(change, c.located)
+		}
 		return target.apply(change)
 	}
 	changed := slices.ContainsFunc(c.job.Sources, func(s zset.Source) bool { return c.job.Rebuild || s.ChangeSize() > 0 })
@@ -114,13 +119,15 @@ func (c *circuit) refresh() *Result {
 		c.recomputed, c.job.Rebuild = []string{wholeQuery}, true
 	}
 	if c.notes = (notes{Dropped: c.job.Recompute}); c.plan.Whole == "" && !c.job.Recompute {
+		winners := findTableWinners(c.plan)
+		c.notes.WinnersInTable = winners != nil && winners.sortedBy(target)
 		if rows := c.build(); !errors.Is(c.err, ErrEvaluation) {
 			return target.replace(rows, open)
 		}
 		// An expression may have met a row that the kernel's own plan filters out
 		// first. If the query itself is at fault, it says so in its own words.
 		c.reset()
-		c.additions, c.notes.Stateless = nil, true
+		c.additions, c.notes = nil, notes{Stateless: true}
 	}
 	c.recomputed = []string{wholeQuery}
 	tables := make([]zset.Table, len(c.job.Sources))

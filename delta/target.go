@@ -81,6 +81,11 @@ func (t target) replace(rows rel, where []sq.SQL) *Result {
 	}
 	located, size := t.locate(everything, t.plan.Output)
 	change := t.consolidate(t.only(t.minus(rows, t.rowsOf(located, t.plan.Output, size)), rows.cols, where...))
+	return t.applyWithin(change, located)
+}
+
+// applyWithin is apply for a change whose deleted rows are all among some located ones.
+func (t target) applyWithin(change rel, located sq.SQL) *Result {
 	return t.result(change, t.count(change), t.placesByValue(t.only(change, change.cols, "w < 0"), located))
 }
 

@@ -117,7 +117,7 @@ func (w *workspace) filter(p probe, cols []ir.ID, names []string, encode encodin
 		}
 	}
 	if len(keys) > 0 {
-		where.Keys = w.batch(sq.Select{Distinct: true, List: keys, From: p.keys}.SQL())
+		where.Keys = w.batch(sq.Select{List: keys, From: p.keys}.SQL())
 	}
 	return where
 }

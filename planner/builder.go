@@ -222,10 +222,9 @@ func (b *builder) filter(n *ir.Node, conditions ...*ir.Expr) *ir.Node {
 }
 
 func (b *builder) where(n *ir.Node, conditions []*ir.Expr) *ir.Node {
-	if len(conditions) == 0 {
+	if n, conditions = limitRanks(n, conditions); len(conditions) == 0 {
 		return n
 	}
-	n = b.limitRanks(n, conditions)
 	n, conditions = b.withClock(n, conditions)
 	return &ir.Node{Op: ir.Filter, Inputs: []*ir.Node{n}, Where: conditions}
 }

@@ -58,10 +58,11 @@ func onlyRanks(window *ir.Node) bool {
 }
 
 // limitRanks puts a top-k below a window whose rank the conditions bound, so
-// that the window sees only the winners.
-func (b *builder) limitRanks(n *ir.Node, conditions []*ir.Expr) *ir.Node {
+// that the window sees only the winners. It returns the conditions that some
+// winner may still fail.
+func limitRanks(n *ir.Node, conditions []*ir.Expr) (_ *ir.Node, left []*ir.Expr) {
 	for _, e := range conditions {
-		if e.Tag.Mirror() == "" {
+		if left = append(left, e); e.Tag.Mirror() == "" {
 			continue
 		}
 		rank, op, bound := e.Args[0], e.Tag, e.Args[1]
@@ -72,11 +73,16 @@ func (b *builder) limitRanks(n *ir.Node, conditions []*ir.Expr) *ir.Node {
 		if op == ir.Less {
 			limit, op = max(limit-1, 0), ir.LessEqual
 		}
-		if ok && rank.Col != 0 && (op == ir.LessEqual || op.IsEquality()) {
-			n = withLimit(n, rank.Col, limit)
+		if !ok || rank.Col == 0 || op != ir.LessEqual && !op.IsEquality() {
+			continue
 		}
+		limited := withLimit(n, rank.Col, limit)
+		if limited != n && (op == ir.LessEqual || limit == 1) {
+			left = left[:len(left)-1]
+		}
+		n = limited
 	}
-	return n
+	return n, left
 }
 
 // withLimit copies the nodes down to the window that computes rank, since other

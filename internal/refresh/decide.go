@@ -46,7 +46,7 @@ func (w *work) rebuild(reason string) {
 }
 
 func (w *work) describe(report *Report, dryRun bool) {
-	report.Action, report.Reason = w.action, w.reason
+	report.Action, report.Reason, report.Cost = w.action, w.reason, w.cost
 	if w.cost != nil && (dryRun || w.recompute || w.cost.Incremental > w.cost.Full) {
 		report.Reason += "; " + describeCost(w.cost)
 	}
@@ -64,6 +64,10 @@ func (r *run) decide(ctx context.Context, t *target, inputs []input) (*work, err
 	}
 	w := &work{target: t, inputs: inputs, columns: columns, clock: r.now, changes: make([]zset.Source, len(inputs))}
 	r.setTimes(w)
+	if w.damage != nil && w.FailOnHistoryLost && !r.backfill[t] && slices.ContainsFunc(inputs, r.isLanded) {
+		// The rows of purged files are in the same folder, and nothing says that they are still there.
+		return w, w.loseHistory(w.damage)
+	}
 	if reason := r.distrust(w); reason != "" {
 		w.rebuild(reason)
 		return w, nil

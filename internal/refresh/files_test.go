@@ -94,6 +94,21 @@ func TestFilesAreAppendedOnce(t *testing.T) {
 	w.verify()
 }
 
+func TestLostStateDeletesNoLandedRowsUnasked(t *testing.T) {
+	w := newWorld(t)
+	w.inbox(nil)
+	w.define("m.f", "from raw.f", object{"on_history_lost": "fail"})
+	w.deliver("a.csv", "id", "1")
+	w.run("initial")
+	w.purge()
+	w.deliver("b.csv", "id", "2")
+	w.check(os.RemoveAll(w.path("_refresher")))
+	w.wantChange(w.run("failed")[0], 0, 0, "refresher backfill m.f")
+	w.want("from m.f", "1")
+	w.expect(w.try(w.Context(), refresh.RunOptions{Backfill: true, Tables: []string{"m.f"}}), "full")
+	w.want("from m.f", "2")
+}
+
 func TestReplacedFile(t *testing.T) {
 	w := newWorld(t)
 	source := w.inbox(nil)

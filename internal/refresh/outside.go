@@ -31,6 +31,12 @@ func (p *Project) pinOutside(ctx context.Context, source *config.Source) (snapsh
 	return snapshot, err
 }
 
+// isLanded reports whether an input is a source of type files.
+func (p *Project) isLanded(in input) bool {
+	source := p.outside[p.key(in.Name)]
+	return source != nil && source.Type == config.SourceFiles
+}
+
 // recordedPositions are those at which the loaded tables last read a source.
 func (p *Project) recordedPositions(source *config.Source) (positions [][]byte) {
 	for _, t := range p.targets {

@@ -33,23 +33,29 @@ func Measure(a arrow.Array) Stats {
 		return s
 	}
 	values := vectorOf(a, a.DataType())
-	var low, high Value
-	first := true
-	for i := range a.Len() {
-		if !s.NoNulls && a.IsNull(i) {
-			continue
-		}
-		v := values.at(i)
-		if first || v.Compare(low) < 0 {
-			low = v
-		}
-		if first || v.Compare(high) > 0 {
-			high = v
-		}
-		first = false
+	low, high := extremes(values.ints, a)
+	if values.ints == nil {
+		low, high = extremes(values.text, a)
 	}
-	s.Min, s.Max = low.cut(), high.cut()
+	s.Min, s.Max = values.at(low).cut(), values.at(high).cut()
 	return s
+}
+
+// extremes returns the places of the least and the greatest value that a does not have as NULL.
+func extremes[T int64 | string](values []T, a arrow.Array) (low, high int) {
+	low, nullable := -1, a.NullN() > 0
+	for i, v := range values {
+		switch {
+		case nullable && a.IsNull(i):
+		case low < 0:
+			low, high = i, i
+		case v < values[low]:
+			low = i
+		case v > values[high]:
+			high = i
+		}
+	}
+	return low, high
 }
 
 func (v Value) cut() *Value {

@@ -116,18 +116,18 @@ func rank(levels []byte, rows int) (ranks []int32, count int, err error) {
 		return nil, rows, err
 	}
 	ranks = make([]int32, rows)
-	var next int32
-	for i := range ranks {
-		ranks[i] = next
-		next++
-	}
-	defined.lookUp(ranks)
-	next = 0
-	for i, level := range ranks {
-		if ranks[i] = -1; level > 0 {
-			ranks[i] = next
-			next++
+	var first, next int32
+	for _, run := range defined.list {
+		some := ranks[first:run.end]
+		for i := range some {
+			level := run.value
+			if run.packed >= 0 {
+				level = int32(defined.data[int(run.packed)+i>>3] >> (i & 7) & 1)
+			}
+			some[i] = next | (level - 1)
+			next += level
 		}
+		first = run.end
 	}
 	if int(next) == rows {
 		ranks = nil
