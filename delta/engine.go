@@ -51,8 +51,9 @@ type Engine struct {
 const (
 	// roomRows is so many that one refresh of this size keeps every core busy.
 	roomRows = 2 << 20
-	// leastMemory is what a refresh may need, however small it is.
-	leastMemory = 48 << 20
+	// leastMemory is twice what a refresh may need, however small it is: the light
+	// kernel has half of the limit.
+	leastMemory = 96 << 20
 	// fewRows is a size of sources at which one core is as fast as many.
 	fewRows = 50_000
 )
@@ -118,6 +119,7 @@ func (e *Engine) connect(ctx context.Context, light bool) (*kernel.Kernel, sq.SQ
 		options := e.options
 		if light {
 			options.Threads, options.Optimizers = 1, lightOptimizers
+			options.MemoryLimit = max(options.MemoryLimit/2, min(options.MemoryLimit, 2*leastMemory))
 		}
 		k, err := kernel.Open(options)
 		if err != nil {

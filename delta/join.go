@@ -47,9 +47,13 @@ func (j join) change() rel {
 
 func (j join) rows(p probe) rel {
 	if p.isAll() {
+		// In an order without cross products, since the light kernel does not look for one.
 		var sides []rel
-		for _, input := range j.n.Inputs {
-			sides = append(sides, j.all(input))
+		var joined []int
+		for have := []ir.ID(nil); len(joined) < len(j.n.Inputs); {
+			next := j.cheapest(have, joined)
+			joined, have = append(joined, next), append(have, j.n.Inputs[next].Out...)
+			sides = append(sides, j.all(j.n.Inputs[next]))
 		}
 		return j.product(sides, j.n.Conditions(), j.n.Out)
 	}

@@ -114,5 +114,5 @@ func exactBound(call ir.Call, upper bool) *ir.Expr {
 	if strings.Contains(string(call.Revive), "[]'], [") {
 		quantiles = sq.F("list_transform(%s, %s)", parameter, at)
 	}
-	return ir.Literal(sq.F("list_transform([list_sort(%s)], lambda s: %s)[1]", values, quantiles))
+	return ir.Literal(sq.F("list_transform([list_sort(%s)], lambda s: CASE WHEN len(s) > 0 THEN %s END)[1]", values, quantiles))
 }

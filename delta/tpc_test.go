@@ -92,6 +92,11 @@ func replay(t *testing.T, w *world, queries []benchmarkQuery, commits ...[]strin
 			})
 		}
 	}
+	for _, q := range queries {
+		if !moved[q.name] {
+			t.Logf("%s never changed", q.name)
+		}
+	}
 	return len(moved)
 }
 
@@ -117,7 +122,14 @@ func TestTPCH(t *testing.T) {
 		return slices.Concat(churn("customer", 50, round, "c_nationkey", "c_acctbal"), churn("part", 50, round, "p_type", "p_size"),
 			churn("partsupp", 50, round, "ps_supplycost"), churn("supplier", 6, round, "s_nationkey"), churn("nation", 12, round, "n_regionkey"))
 	}
-	changed := replay(t, w, queries, facts(1), dimensions(2), slices.Concat(facts(3), dimensions(3)))
+	// At this scale few rows pass the filters of queries 17 to 21, so these aim at them.
+	aimed := []string{
+		"update part set p_brand = 'Brand#23', p_container = 'MED BOX', p_size = 4 where p_partkey % 20 = 0",
+		"update part set p_name = 'forest ' || p_name where p_partkey % 20 = 1",
+		"update lineitem set l_quantity = 50 where l_orderkey % 100 = 7",
+		"update supplier set s_nationkey = if(s_suppkey % 2 = 0, 3, 20) where s_suppkey % 10 < 2",
+	}
+	changed := replay(t, w, queries, facts(1), dimensions(2), slices.Concat(facts(3), dimensions(3), aimed))
 	if t.Logf("%d of %d tables changed", changed, len(queries)); changed < 19 {
 		t.Error("the changes are too tame to show much")
 	}
