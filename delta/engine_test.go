@@ -18,17 +18,20 @@ import (
 )
 
 func TestAnIndexIsEarnedAndThenUsed(t *testing.T) {
-	w := newWorld(t, "create table fact as select i as id, i % 1000 as k from range(50000) r(i)", "create table dim as select i as k, 0 as v from range(1000) r(i)")
-	w.unsorted = true
-	d := w.mustCreate(t, "select v, count(*) as n, sum(id) as s from fact join dim using (k) group by v")
-	var reads []int64
-	for i := range 7 {
-		out := d.step(t, fmt.Sprintf("update dim set v = 1 where k = %d; insert into fact values (7, %d); delete from fact where id = %[2]d", i, i+1))
-		reads = append(reads, out.sourceRows+out.stateRows)
-		d.mustEqual(t)
-	}
-	if reads[0] < 50000 || slices.Max(reads[5:]) > 12000 {
-		t.Errorf("the refreshes examined %d rows: want a scan at first, and none at last", reads)
+	// A few scans pay for an index of 500 rows, but not for one of 45,000 or of all.
+	for filter, earned := range map[string]bool{"id % 100 = 7": true, "id % 10 <> 0": false, "true": false} {
+		w := newWorld(t, "create table fact as select i as id, i % 1000 as k from range(50000) r(i)", "create table dim as select i as k, 0 as v from range(1000) r(i)")
+		w.unsorted = true
+		d := w.mustCreate(t, "select v, count(*) as n, sum(id) as s from fact join dim using (k) where "+filter+" group by v")
+		var reads []int64
+		for i := range 8 {
+			out := d.step(t, fmt.Sprintf("update dim set v = 1 where k = %d; insert into fact values (7, %d); delete from fact where id = %[2]d", i, i+1))
+			reads = append(reads, out.sourceRows+out.stateRows)
+			d.mustEqual(t)
+		}
+		if reads[0] < 50000 || (slices.Max(reads[5:]) < 2000) != earned {
+			t.Errorf("where %s, the refreshes examined %d rows", filter, reads)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/internal/sq"
 )
 
 // An index is an arrangement of a node's rows by columns that its source is not
@@ -16,14 +17,16 @@ type index struct {
 	Keys []ir.ID `json:"keys"`
 	// Saving is in rows examined.
 	Saving int64 `json:"saving,omitempty"`
-	Built  bool  `json:"built,omitempty"`
+	// Least is a number of rows that it was found to have more than.
+	Least int64 `json:"least,omitempty"`
+	Built bool  `json:"built,omitempty"`
 }
 
 const (
 	// rowsPerKey is about what an arrangement examines for one key: a row group.
 	rowsPerKey = 4096
 	// buildCost is that of sorting and writing a row, in rows examined.
-	buildCost = 2
+	buildCost = 50
 )
 
 func (c *circuit) indexLayout(x *index) arrangement {
@@ -85,10 +88,10 @@ func (c *circuit) maintainIndexes() {
 	// From the top down, since an index spares the lookups below it.
 	for _, x := range slices.SortedFunc(slices.Values(c.notes.Indexes), func(a, b *index) int { return b.Node - a.Node }) {
 		n := c.plan.Nodes[x.Node]
-		if size := c.estimate(n); x.Built {
+		if x.Built {
 			c.add(c.indexLayout(x), c.settled(n))
-		} else if float64(x.Saving) > size.base+buildCost*size.all {
-			c.add(c.indexLayout(x), c.all(n))
+		} else if rows, earned := c.affordable(x); earned {
+			c.add(c.indexLayout(x), rows)
 			x.Built = true
 			for _, other := range c.notes.Indexes {
 				if slices.Contains(ir.Sorted(n), c.plan.Nodes[other.Node]) {
@@ -97,4 +100,22 @@ func (c *circuit) maintainIndexes() {
 			}
 		}
 	}
+}
+
+// affordable has an index's rows, if its saving pays for reading the sources and
+// storing so many. How many pass a filter is not known beforehand, so it reads
+// until there are too many, and tries again when it can afford four times that.
+func (c *circuit) affordable(x *index) (rel, bool) {
+	n := c.plan.Nodes[x.Node]
+	size := c.estimate(n)
+	most := (x.Saving - int64(size.base)) / buildCost
+	if most <= 4*x.Least || size.all >= size.base && float64(most) < size.all {
+		return rel{}, false
+	}
+	all := c.all(n)
+	rows := c.keep(selectRel(sq.Select{From: all.query, Limit: sq.Int(most + 1)}, all.cols, all.weight()))
+	if rows.size > most {
+		x.Least = most
+	}
+	return rows, rows.size <= most
 }

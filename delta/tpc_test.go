@@ -137,7 +137,7 @@ func TestTPCH(t *testing.T) {
 
 func TestTPCDS(t *testing.T) {
 	w := newWorld(t, fmt.Sprintf("call dsdgen(sf = %g)", *tpcdsScale))
-	queries, ruled := suite(t, w, "tpcds_queries()", func(i int) bool { return i%*tpcdsEvery == 0 })
+	queries, ruled := suite(t, w, "tpcds_queries()", func(i int) bool { return (i+4)%*tpcdsEvery == 0 })
 	if t.Logf("%d of 99 queries have a rule for every operator", ruled); ruled < 99 {
 		t.Error("a query has lost its rules")
 	}

@@ -25,16 +25,15 @@ func (a *Attempt) writeRun(ctx context.Context, keys int, rows array.RecordReade
 		return run{}, fmt.Errorf("%d key columns and a weight do not fit in %d columns", keys, stored.NumFields())
 	}
 	written := run{Through: a.sequence, Prefix: fmt.Sprintf("%s-%d", a.prefix, a.runs.Add(1))}
-	var ranges []filter.Stats
+	ranges := map[int][]filter.Stats{}
 	writer := parquetio.NewWriter(stored, parquetio.WriteOptions{
 		Checksums: true,
-		Observe:   func(group arrow.RecordBatch) { ranges = widen(ranges, group.Columns()[:keys]) },
+		Observe:   func(file int, group arrow.RecordBatch) { ranges[file] = widen(ranges[file], group.Columns()[:keys]) },
 		Done: func(file parquetio.Written) error {
 			location := written.location(len(written.Files))
 			written.Files = append(written.Files, runFile{
-				Rows: file.Metadata.NumRows, Size: int64(len(file.Data)), Seal: file.Seal(), Keys: withoutLongBounds(ranges),
+				Rows: file.Metadata.NumRows, Size: int64(len(file.Data)), Seal: file.Seal(), Keys: withoutLongBounds(ranges[file.Number]),
 			})
-			ranges = nil
 			return a.uploads.Put(ctx, location, file.Data)
 		},
 	})

@@ -1,7 +1,6 @@
 package parquetio
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -12,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/util"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"golang.org/x/sync/semaphore"
 )
 
 // A lookup of one key costs one footer and one row group. Both are the same
@@ -29,14 +28,17 @@ const (
 	pieceOverhead = 256
 	maxGroupBytes = 16 << 20
 	maxFileBytes  = 64 << 20
+	// Encoding is slower than the kernel, so several files are under way at once.
+	encodedAtOnce = 3
+	maxBacklog    = 96 << 20
 )
 
 // WriteOptions configure a Writer. Only Done is required.
 type WriteOptions struct {
-	// Done receives each finished file.
+	// Done receives each finished file, in order, from within Write or Flush.
 	Done func(Written) error
-	// Observe sees each row group. It belongs to the file that Done gets next.
-	Observe func(arrow.RecordBatch)
+	// Observe sees each row group, with the Number of its file.
+	Observe func(file int, group arrow.RecordBatch)
 	// Codec is zstd when nil.
 	Codec *compress.Compression
 	// FileBytes ends a file once it is this large. The default is 64 MiB.
@@ -51,6 +53,8 @@ type WriteOptions struct {
 
 // Written is a finished Parquet file.
 type Written struct {
+	// Number counts a Writer's files from 0.
+	Number   int
 	Data     []byte
 	Metadata *metadata.FileMetaData
 }
@@ -66,9 +70,12 @@ type Writer struct {
 	pendingRows  int64
 	pendingBytes int64
 
-	file    *pqarrow.FileWriter
-	buffer  *bytes.Buffer
-	groups  int
+	// file takes row groups. Those that are full may still be being encoded.
+	file  *encoder
+	full  []*encoder
+	files int
+	// backlog is in bytes of row groups that wait to be encoded.
+	backlog *semaphore.Weighted
 	written int64
 }
 
@@ -77,7 +84,7 @@ func NewWriter(schema *arrow.Schema, options WriteOptions) *Writer {
 	if options.FileBytes <= 0 {
 		options.FileBytes = maxFileBytes
 	}
-	return &Writer{schema: schema, options: options, pending: make([][]arrow.Array, schema.NumFields())}
+	return &Writer{schema: schema, options: options, pending: make([][]arrow.Array, schema.NumFields()), backlog: semaphore.NewWeighted(maxBacklog)}
 }
 
 // Copy converts a batch to schema, column by column, and moves it to the Go
@@ -131,7 +138,7 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 			return err
 		}
 		if w.fileIsFull() {
-			if err := w.Flush(); err != nil {
+			if err := w.endFile(encodedAtOnce - 1); err != nil {
 				return err
 			}
 		}
@@ -141,32 +148,36 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 
 // Buffered estimates the memory that Flush would free.
 func (w *Writer) Buffered() int64 {
-	if w.file == nil {
-		return w.pendingBytes
+	bytes := w.pendingBytes + w.file.held()
+	for _, file := range w.full {
+		bytes += file.held()
 	}
-	return w.pendingBytes + int64(w.buffer.Cap())
+	return bytes
 }
 
 // Flush finishes the current file, if it has rows. Later rows start another.
 func (w *Writer) Flush() error {
-	if err := w.writeGroup(); err != nil || w.file == nil {
+	if err := w.writeGroup(); err != nil {
 		return err
 	}
-	file, buffer := w.file, w.buffer
-	w.file, w.buffer, w.groups = nil, nil, 0
-	if w.options.Checksums {
-		if err := appendChecksums(file, buffer.Bytes()); err != nil {
+	return w.endFile(0)
+}
+
+// endFile hands on the full files, but for the newest few.
+func (w *Writer) endFile(few int) error {
+	if w.file != nil {
+		w.file, w.full = nil, append(w.full, w.file)
+	}
+	for len(w.full) > few {
+		file, err := w.full[0].finish(w.options.Checksums)
+		if w.full = slices.Delete(w.full, 0, 1); err != nil {
+			return fmt.Errorf("write Parquet file: %w", err)
+		}
+		if err := w.options.Done(file); err != nil {
 			return err
 		}
 	}
-	if err := file.Close(); err != nil {
-		return fmt.Errorf("finish Parquet file: %w", err)
-	}
-	footer, err := file.FileMetadata()
-	if err != nil {
-		return fmt.Errorf("finish Parquet file: %w", err)
-	}
-	return w.options.Done(Written{Data: buffer.Bytes(), Metadata: footer})
+	return nil
 }
 
 func (w *Writer) growth() float64 {
@@ -185,10 +196,10 @@ func (w *Writer) fileIsFull() bool {
 	if w.options.Single {
 		return false
 	}
-	size := int64(w.buffer.Len())
-	footer := int64(w.groups * w.schema.NumFields() * footerPerChunk)
-	enoughGroups := float64(w.groups) >= baseFileGroups*w.growth()
-	return size >= w.options.FileBytes || enoughGroups && 2*footer > size/int64(w.groups)
+	size, groups := w.file.size(), w.file.groups
+	footer := int64(groups * w.schema.NumFields() * footerPerChunk)
+	enoughGroups := float64(groups) >= baseFileGroups*w.growth()
+	return size >= w.options.FileBytes || enoughGroups && 2*footer > size/int64(groups)
 }
 
 func (w *Writer) writeGroup() error {
@@ -199,18 +210,16 @@ func (w *Writer) writeGroup() error {
 	if err != nil {
 		return err
 	}
-	if w.file == nil {
-		if err := w.startFile(group); err != nil {
-			return fmt.Errorf("start Parquet file: %w", err)
-		}
+	if w.file != nil {
+		w.file.add(group, w.backlog)
+	} else if w.file, err = newEncoder(w.files, group, w.options); err != nil {
+		return fmt.Errorf("start Parquet file: %w", err)
+	} else {
+		w.files++
 	}
 	if w.options.Observe != nil {
-		w.options.Observe(group)
+		w.options.Observe(w.file.number, group)
 	}
-	if err := w.file.Write(group); err != nil {
-		return fmt.Errorf("write Parquet row group: %w", err)
-	}
-	w.groups++
 	w.written += group.NumRows()
 	return nil
 }
@@ -227,14 +236,4 @@ func (w *Writer) takePending() (arrow.RecordBatch, error) {
 	group := array.NewRecordBatch(w.schema, columns, w.pendingRows)
 	w.pendingRows, w.pendingBytes = 0, 0
 	return group, nil
-}
-
-func (w *Writer) startFile(sample arrow.RecordBatch) error {
-	properties, err := chooseProperties(sample, w.options)
-	if err != nil {
-		return err
-	}
-	w.buffer = new(bytes.Buffer)
-	w.file, err = pqarrow.NewFileWriter(w.schema, w.buffer, properties, pqarrow.DefaultWriterProps())
-	return err
 }

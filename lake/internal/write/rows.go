@@ -138,9 +138,14 @@ func (w *rowWriter) flush(ctx context.Context) error {
 
 // newFiles returns the writer of one partition's files.
 func (w *rowWriter) newFiles(ctx context.Context, partition map[int]any) *parquetio.Writer {
-	d, nans := w.draft, map[int]int64{}
+	d, nans := w.draft, map[int]map[int]int64{}
 	options := d.parquetOptions()
-	options.Observe = func(group arrow.RecordBatch) { countNaNs(nans, w.schema, group) }
+	options.Observe = func(file int, group arrow.RecordBatch) {
+		if nans[file] == nil {
+			nans[file] = map[int]int64{}
+		}
+		countNaNs(nans[file], w.schema, group)
+	}
 	options.Done = func(file parquetio.Written) error {
 		location := d.newDataLocation(".parquet")
 		entry, err := describe(file, location, iceberg.EntryContentData, w.schema, d.metadata.PartitionSpec(), partition)
@@ -150,8 +155,8 @@ func (w *rowWriter) newFiles(ctx context.Context, partition map[int]any) *parque
 		if w.sorted {
 			entry.SortOrderID(d.metadata.DefaultSortOrder())
 		}
-		d.add(entry.NaNValueCounts(nans).Build())
-		nans = map[int]int64{}
+		d.add(entry.NaNValueCounts(nans[file.Number]).Build())
+		delete(nans, file.Number)
 		return d.uploads.Put(ctx, location, file.Data)
 	}
 	return parquetio.NewWriter(w.arrowSchema, options)
