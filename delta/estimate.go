@@ -22,7 +22,7 @@ func (c *circuit) estimate(n *ir.Node) (e estimate) {
 	defer func() { c.estimates[n] = e }()
 	exactly := func(rows int64) estimate { return estimate{float64(max(rows, 1)), float64(max(rows, 1))} }
 	switch {
-	case statefulRule(at{c, n}) != nil:
+	case statefulRule(at{c, n}) != nil && c.job.State != nil: // Verify has no state
 		return exactly(c.job.State.Size(arrangementName(n)))
 	case n.Op == ir.Scan:
 		return exactly(c.job.Sources[n.Source].Size())
