@@ -123,7 +123,11 @@ func (c *circuit) change(n *ir.Node) rel {
 		return z
 	}
 	z = c.empty(n.Out)
-	if len(n.Inputs) == 0 || slices.ContainsFunc(n.Inputs, func(input *ir.Node) bool { return !c.change(input).isEmpty() }) {
+	changeOf := c.change
+	if n.Recomputes != "" {
+		changeOf = c.settled // a change that cancels is not worth a recompute
+	}
+	if len(n.Inputs) == 0 || slices.ContainsFunc(n.Inputs, func(input *ir.Node) bool { return !changeOf(input).isEmpty() }) {
 		z = c.only(c.operator(n).change(), n.Out, c.alive[n]...)
 	}
 	// Scans and joins consolidate where they must.
