@@ -210,15 +210,19 @@ func (w *Writer) writeGroup() error {
 	if err != nil {
 		return err
 	}
+	// Before the background has the group: an array counts its NULLs when first asked, with no lock.
+	if number := w.files; w.options.Observe != nil {
+		if w.file != nil {
+			number = w.file.number
+		}
+		w.options.Observe(number, group)
+	}
 	if w.file != nil {
 		w.file.add(group, w.backlog)
 	} else if w.file, err = newEncoder(w.files, group, w.options); err != nil {
 		return fmt.Errorf("start Parquet file: %w", err)
 	} else {
 		w.files++
-	}
-	if w.options.Observe != nil {
-		w.options.Observe(w.file.number, group)
 	}
 	w.written += group.NumRows()
 	return nil
