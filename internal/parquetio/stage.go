@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -62,7 +63,9 @@ func (f *File) isPlain(c Column) bool {
 	case *arrow.BooleanType, *arrow.Int32Type, *arrow.Int64Type, *arrow.Float32Type, *arrow.Float64Type, *arrow.Date32Type, *arrow.StringType:
 		return true
 	case *arrow.TimestampType:
-		return t.Unit == arrow.Microsecond && physical == parquet.Types.Int64
+		// Readers disagree on whether the older, converted type is an instant.
+		logical, ok := f.meta.Schema.Column(leaf).LogicalType().(schema.TimestampLogicalType)
+		return t.Unit == arrow.Microsecond && ok && !logical.IsFromConvertedType()
 	case *arrow.Decimal128Type:
 		return physical == parquet.Types.Int32 || physical == parquet.Types.Int64 || f.ordersDecimals(physical)
 	}
