@@ -2,6 +2,7 @@ package delta
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -25,7 +26,7 @@ type stager interface {
 func (w *workspace) readMost(table zset.Table, names []string, columns []kernel.Column, where zset.Filter) (sq.SQL, int64) {
 	var files []parquetio.Staged
 	loaded, size := w.load(func() (rest array.RecordReader, err error) {
-		if bulk, ok := table.(stager); ok && len(names) > 0 {
+		if bulk, ok := table.(stager); ok && len(names) > 0 && !w.noBulk {
 			files, rest, err = bulk.Stage(w.ctx, w.kernel.Scratch(), names, where)
 			return rest, err
 		}
@@ -65,6 +66,7 @@ func (w *workspace) readStaged(files []parquetio.Staged, columns []kernel.Column
 		}
 	}
 	if len(places) > 0 {
+		w.readsDeleted = true
 		schema := arrow.NewSchema([]arrow.Field{{Name: "place", Type: arrow.PrimitiveTypes.Int64}}, nil)
 		deleted, _ := w.load(func() (array.RecordReader, error) {
 			return array.NewRecordReader(schema, []arrow.RecordBatch{array.NewRecordBatch(schema, []arrow.Array{parquetio.Int64s(places)}, int64(len(places)))})
@@ -72,4 +74,13 @@ func (w *workspace) readStaged(files []parquetio.Staged, columns []kernel.Column
 		query.From += sq.F(" ANTI JOIN %s AS d ON d.place = CAST(f.file_index AS BIGINT) * %s + f.file_row_number", deleted, sq.Int(1<<40))
 	}
 	return query.SQL()
+}
+
+// retryWithoutBulk empties the workspace if it may have failed on a deleted row.
+// The kernel can move a filter below the join that drops those.
+func (w *workspace) retryWithoutBulk() bool {
+	if w.noBulk = w.readsDeleted && errors.Is(w.err, ErrEvaluation); w.noBulk {
+		w.reset()
+	}
+	return w.noBulk
 }

@@ -69,6 +69,10 @@ func (e *Engine) Refresh(ctx context.Context, job Refresh) (*Result, error) {
 	rows, total := job.sizes(last)
 	c := newCircuit(e.admit(ctx, job.Plan.tree, rows, total), job, last)
 	result := c.refresh()
+	if job.Rebuild && c.retryWithoutBulk() {
+		c = newCircuit(c.workspace, job, last)
+		result = c.refresh()
+	}
 	c.write()
 	var err error
 	if result.Notes, err = json.Marshal(c.notes); !c.check(err) {

@@ -33,7 +33,10 @@ type session struct {
 	light bool
 	// staged has pairs of a local copy and the file that it is of.
 	staged []string
-	err    error
+	// readsDeleted is set once a local copy with deleted rows is read. noBulk forbids copies.
+	readsDeleted, noBulk bool
+
+	err error
 }
 
 // reset makes the workspace ready and empty, again if it has failed.
