@@ -41,7 +41,7 @@ func (b *builder) opaque(query ast, env ctes) relation {
 // does not if that reads rows or CTEs of the query around it.
 func (b *builder) detach(n *ir.Node, query, table ast, env ctes) bool {
 	in := b.from(table, env)
-	var aliases []any
+	aliases := []any{} // the kernel refuses null for a list
 	var ids []ir.ID
 	for _, name := range table.texts("column_name_alias") {
 		key := table.text("alias") + "." + name
