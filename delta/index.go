@@ -48,10 +48,25 @@ func (c *circuit) joinsAll(n *ir.Node) bool {
 	return joins && statefulRule(at{n: n}) == nil && c.estimate(n).all >= c.estimate(n).base
 }
 
+// wholeSource reports a node that has every row of a source, with keys that are
+// columns of it. A shared arrangement serves that for all tables.
+func wholeSource(n *ir.Node, keys []ir.ID) bool {
+	if n.Op != ir.Project {
+		return n.Op == ir.Scan
+	}
+	below := slices.Clone(keys)
+	for _, def := range n.Defs {
+		if at := slices.Index(keys, def.ID); at >= 0 {
+			below[at] = def.Expr.Col
+		}
+	}
+	return !slices.Contains(below, 0) && wholeSource(n.Inputs[0], below)
+}
+
 // lookUp has exactly the new rows of a node that p asks for, from an index if there is one.
 func (c *circuit) lookUp(n *ir.Node, p probe) rel {
 	keys := p.equalities().columns()
-	if p.none || len(keys) == 0 || !indexable(n) || c.joinsAll(n) {
+	if p.none || len(keys) == 0 || !indexable(n) || c.joinsAll(n) || wholeSource(n, keys) {
 		return c.inside(c.fetch(n, p), p)
 	}
 	slices.Sort(keys)

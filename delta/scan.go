@@ -10,7 +10,8 @@ import (
 	"github.com/refresher/refresher/internal/sq"
 )
 
-// scan reads a source. It keeps nothing: the source's own files serve lookups.
+// scan reads a source. It keeps nothing: the source's own files serve lookups, or
+// else an arrangement that all tables share.
 //
 // A rewrite of a file shows up as all of its rows deleted and most of them
 // inserted again. Those cancel here, in the columns that the query reads. Other
@@ -45,12 +46,15 @@ type shaped interface {
 
 func (s scan) rows(p probe) rel {
 	return s.readOnce("scan "+strconv.Itoa(s.n.Index), p, func() rel {
-		where := s.filter(p, s.n.Cols, s.n.Fields, inTable)
+		source := s.job.Sources[s.n.Source]
 		if p.isAll() || p.keys == noKeys {
-			table, size := s.readMost(s.job.Sources[s.n.Source], s.n.Fields, s.columns(s.n.Cols), where)
+			table, size := s.readMost(source, s.n.Fields, s.columns(s.n.Cols), s.filter(p, s.n.Cols, s.n.Fields, inTable))
 			return s.rowsOf(table, s.n.Cols, size)
 		}
-		return s.loadRows(func() (array.RecordReader, error) { return s.job.Sources[s.n.Source].Rows(s.ctx, s.n.Fields, where) }, s.n.Cols)
+		return s.keyed(p, func() rel {
+			where := s.filter(p, s.n.Cols, s.n.Fields, inTable)
+			return s.loadRows(func() (array.RecordReader, error) { return source.Rows(s.ctx, s.n.Fields, where) }, s.n.Cols)
+		})
 	})
 }
 

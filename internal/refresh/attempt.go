@@ -100,7 +100,7 @@ func (a *attempt) evaluate(ctx context.Context, report *Report) error {
 		return err
 	}
 	a.run.env.Progress(report.Table, "writing")
-	return Write(ctx, a.files, result)
+	return Write(a.run.handingOn(ctx, a.target), a.files, result)
 }
 
 func (a *attempt) request(ctx context.Context) (request delta.Refresh, err error) {
@@ -115,6 +115,7 @@ func (a *attempt) request(ctx context.Context) (request delta.Refresh, err error
 	if err := a.fillSources(ctx, request.Sources); err != nil {
 		return request, err
 	}
+	a.run.sharing.offer(a, &request)
 	request.Target, err = a.files.Stored(ctx)
 	return request, err
 }
@@ -170,7 +171,7 @@ func (a *attempt) commit(ctx context.Context) error {
 		return fmt.Errorf("the refresh took %s, and one older than %s may not commit; split the query into smaller tables",
 			age.Round(time.Second), maxAttemptAge)
 	}
-	table, err := a.files.Commit(ctx, pointer)
+	table, err := a.files.Commit(a.run.handingOn(ctx, a.target), pointer)
 	a.published = err == nil || errors.Is(err, lake.ErrUnknownOutcome)
 	switch {
 	case err == nil:

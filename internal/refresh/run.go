@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/refresher/refresher/internal/journal"
+	"github.com/refresher/refresher/internal/store"
 )
 
 // RunOptions select and steer a run.
@@ -48,6 +49,13 @@ type run struct {
 	backfill map[*target]bool
 	// job is nil unless other processes share the run.
 	job *job
+
+	// readers has, for each table, those that are due and read it.
+	readers map[*target][]*target
+	// recent has files that were written for them.
+	recent *store.Recent
+	// sharing is nil in a backfill and in a dry run.
+	sharing *sharing
 }
 
 // Run refreshes the tables that are due, and reports on all, upstream first. The
@@ -69,8 +77,14 @@ func (p *Project) Run(ctx context.Context, options RunOptions, report func(Repor
 		r.findDue(options.Force)
 		r.pinRoots(ctx, r.due())
 	}
+	if !options.DryRun {
+		r.sharing = p.newSharing(ctx)
+	}
 	entries := r.walk(ctx, func(_ *target, each Report) { report(each) })
-	r.keep(ctx, journal.Run{Started: r.now, Entries: entries})
+	var keeping sync.WaitGroup
+	keeping.Go(func() { r.keep(ctx, journal.Run{Started: r.now, Entries: entries}) })
+	r.sharing.settle(ctx, r.now.Add(-r.shift))
+	keeping.Wait()
 	return nil
 }
 

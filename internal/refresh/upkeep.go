@@ -19,6 +19,7 @@ type Maintenance struct {
 }
 
 // Maintain does all upkeep on the named tables, due or not. No names means all.
+// It also tidies the shared arrangements, which belong to no table.
 func (p *Project) Maintain(ctx context.Context, names []string, report func(Maintenance)) error {
 	targets, err := p.named(names)
 	if err != nil {
@@ -34,6 +35,9 @@ func (p *Project) Maintain(ctx context.Context, names []string, report func(Main
 			t.failure = p.load(ctx, t)
 		}
 		report(done)
+	}
+	if err := p.maintainShared(ctx); err != nil && ctx.Err() == nil {
+		p.env.Log.Warn("upkeep of shared arrangements failed", "error", err)
 	}
 	return nil
 }
