@@ -72,13 +72,14 @@ func readsClock(node ast) bool {
 
 // firstRandom finds what makes a query give other rows each time, and names it.
 func firstRandom(tree ast) (name string, offset int) {
-	for _, node := range tree.find(func(node ast) bool {
+	found := tree.find(func(node ast) bool {
 		return node.child("sample") != nil || slices.Contains(randomFunctions, node.function())
-	}) {
-		if node.function() == "" {
-			return "sampling", node.offset()
-		}
-		return node.function() + "()", node.offset()
+	})
+	switch {
+	case len(found) == 0:
+		return "", -1
+	case found[0].function() == "":
+		return "sampling", found[0].offset()
 	}
-	return "", -1
+	return found[0].function() + "()", found[0].offset()
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -165,7 +166,7 @@ func unqualify(tree ast) {
 	tree.walk(func(node ast) bool {
 		if name := node.text("function_name"); node.class() == "FUNCTION" && name != "age" {
 			node["catalog"], node["schema"], node["qualified_name"] = "", "", ast{"path": []any{name}}
-			if len(node.arguments()) == 2 && strings.Contains(" + - * / // % || ", " "+name+" ") {
+			if len(node.arguments()) == 2 && slices.Contains([]string{"+", "-", "*", "/", "//", "%", "||"}, name) {
 				node["is_operator"] = true
 			}
 		}

@@ -124,7 +124,7 @@ func newExporter(result *mapping.Result) (e exporter, err error) {
 	}
 	e.options = C.duckdb_result_get_arrow_options(cResult(result))
 	var schema cdata.CArrowSchema
-	if err := takeError(C.duckdb_to_arrow_schema(e.options, &types[0], &names[0], C.idx_t(count), unsafe.Pointer(&schema))); err != nil {
+	if err := takeError(C.duckdb_to_arrow_schema(e.options, &types[0], &names[0], C.idx_t(count), unsafe.Pointer(&schema))); err != nil { //nolint:gocritic // in cgo's own code
 		return e, err
 	}
 	e.schema, err = cdata.ImportCArrowSchema(&schema)
@@ -139,7 +139,7 @@ func (e exporter) next(result *mapping.Result) (arrow.RecordBatch, error) {
 	}
 	defer mapping.DestroyDataChunk(&chunk)
 	var data cdata.CArrowArray
-	if err := takeError(C.duckdb_data_chunk_to_arrow(e.options, chunk.Ptr, unsafe.Pointer(&data))); err != nil {
+	if err := takeError(C.duckdb_data_chunk_to_arrow(e.options, chunk.Ptr, unsafe.Pointer(&data))); err != nil { //nolint:gocritic // in cgo's own code
 		return nil, err
 	}
 	return cdata.ImportCRecordBatchWithSchema(&data, e.schema)
@@ -147,7 +147,7 @@ func (e exporter) next(result *mapping.Result) (arrow.RecordBatch, error) {
 
 func (e exporter) close() {
 	options := e.options
-	C.duckdb_destroy_arrow_options(&options)
+	C.duckdb_destroy_arrow_options(&options) //nolint:gocritic // in cgo's own code
 }
 
 func readText(result *mapping.Result) (rows [][]string, err error) {

@@ -13,7 +13,7 @@ import (
 )
 
 // SQL is a fragment of a statement, quoted wherever it needs to be.
-type SQL string
+type SQL string //nolint:revive // it only shares letters with the package
 
 // F fills the %s verbs of a constant format with fragments.
 func F(format SQL, args ...SQL) SQL {

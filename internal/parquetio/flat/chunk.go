@@ -126,8 +126,8 @@ func (c *Chunk) Take(as arrow.DataType, start int, rows []int32) (arrow.Array, e
 		if err != nil {
 			return nil, err
 		}
-		places := append((*scratch)[:0], rows[:n]...)
-		*scratch, rows = places, rows[n:]
+		*scratch, rows = append((*scratch)[:0], rows[:n]...), rows[n:]
+		places := *scratch
 		if shift := int32(start - p.first); shift != 0 { //nolint:gosec // within a row group
 			for i := range places {
 				places[i] += shift
