@@ -216,6 +216,21 @@ func TestSharedArrangementGainsAColumn(t *testing.T) {
 	s.step(true)
 }
 
+func TestSharedArrangementKeepsEveryType(t *testing.T) {
+	s := &star{world: newWorld(t)}
+	s.settings["timezone"] = "Asia/Tokyo"
+	s.set("s.fact", fmt.Sprintf(`select i as id, (i * 7919 %% 5000)::text as code, date '2025-01-01' + (i %% 2)::int as day,
+		(i / 8)::decimal(12, 3) as price, [-0.0::double, 'nan', null][i %% 3 + 1] as ratio, to_timestamp(i) as seen, time '01:02:03' as opens,
+		{'ids': [md5(i::text)::uuid], 'tags': map {'a': i}} as nested, i::text::blob as raw from range(%d) r(i)`, facts))
+	s.set("s.dim", "select 0::bigint as k")
+	s.define("m.t", `select f.* from s.fact f
+		join (select k::text as code, date '2025-01-01' + (k % 2)::int as day from s.dim) using (code, day)`)
+	s.run("initial")
+	s.earn()
+	s.step(true)
+	s.want("select count(*) from m.t", "20")
+}
+
 func TestSharedArrangementIsDroppedWhenUpkeepExceedsSaving(t *testing.T) {
 	s := newStar(t, 1)
 	s.earn()
