@@ -63,10 +63,27 @@ func (c *chunkCache) claim(id chunkID, cost int64) (s *sharedChunk, mine bool) {
 	}
 	s = &sharedChunk{id: id, cost: cost, fetched: make(chan struct{})}
 	c.chunks[id], s.place, c.cost = s, c.order.PushFront(s), c.cost+cost
+	c.trim()
+	return s, true
+}
+
+// weigh notes what chunks take after a scan has opened some of their pages.
+func (c *chunkCache) weigh(chunks map[chunkID]*flat.Chunk) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, chunk := range chunks {
+		if s := c.chunks[id]; s != nil && chunk != nil {
+			cost := chunk.Held() + pieceOverhead
+			c.cost, s.cost = c.cost+cost-s.cost, cost
+		}
+	}
+	c.trim()
+}
+
+func (c *chunkCache) trim() {
 	for c.cost > max(cacheBytes.Load(), defaultCacheBytes) {
 		c.remove(c.order.Back().Value.(*sharedChunk))
 	}
-	return s, true
 }
 
 func (c *chunkCache) remove(s *sharedChunk) {

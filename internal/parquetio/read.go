@@ -163,10 +163,15 @@ func (p *readPlan) candidates(scratch *[]int32, start int64, n int) []int32 {
 	if p.Only == nil {
 		rows = append(rows, everyRow()[:n]...)
 	}
-	defer func() { *scratch = rows }()
 	for _, position := range positionsIn(p.Only, start, start+int64(n)) {
 		rows = append(rows, int32(position-start))
 	}
+	*scratch = rows
+	return p.withoutSkipped(rows, start, n)
+}
+
+// withoutSkipped drops, in place, those of the n rows from start on that Skip has.
+func (p *readPlan) withoutSkipped(rows []int32, start int64, n int) []int32 {
 	skip := positionsIn(p.Skip, start, start+int64(n))
 	if len(skip) == 0 {
 		return rows

@@ -1,7 +1,9 @@
 package parquetio
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -42,6 +44,7 @@ func (s *Sink) readSpan(ctx context.Context, plan *readPlan, groups []int, use f
 	}
 	defer s.bytes.Release(weight)
 	r, selected := newSpanReader(plan), map[int][]selection{}
+	defer plan.file.chunks.weigh(r.flats)
 	if len(plan.keys) > 0 {
 		var err error
 		if groups, err = r.fetchKeys(ctx, groups); err != nil {
@@ -134,8 +137,7 @@ func (r *spanReader) fetch(ctx context.Context, groups, columns []int) error {
 			continue
 		}
 		if r.flats[id] = nil; r.file.isFlat(group, leaf) {
-			size := r.file.meta.RowGroups[group].Columns[leaf].MetaData
-			shared, mine := r.file.chunks.claim(id, max(size.TotalCompressedSize, 0)+max(size.TotalUncompressedSize, 0)+pieceOverhead)
+			shared, mine := r.file.chunks.claim(id, max(r.file.meta.RowGroups[group].Columns[leaf].MetaData.TotalCompressedSize, 0)+pieceOverhead)
 			if !mine {
 				awaited = append(awaited, shared)
 				continue
@@ -210,23 +212,56 @@ func (r *spanReader) selectRows(ctx context.Context, group int) ([]selection, er
 	selected := make([]selection, len(starts))
 	last := -1
 	for b, n := range lengths {
-		columns := make([]arrow.Array, len(r.Columns))
-		for i, c := range r.keys {
-			if columns[c], err = decoders[i].next(n, nil); err != nil {
-				return nil, err
-			}
-		}
 		r.examine(n)
-		rows := r.Filter.Select(r.candidates(&r.scratch, starts[b], n), func(name string) arrow.Array { return columns[r.columnIndex(name)] })
-		if len(rows) == 0 {
-			continue
+		if selected[b], err = r.selectBatch(decoders, starts[b], n); err != nil {
+			return nil, err
 		}
-		for _, c := range r.keys {
-			columns[c] = Take(columns[c], rows)
+		if len(selected[b].rows) > 0 {
+			last = b
 		}
-		selected[b], last = selection{slices.Clone(rows), columns}, b
 	}
 	return selected[:last+1], ctx.Err()
+}
+
+// selectBatch decodes the filter's columns only for the rows that a first, cheap test leaves.
+func (r *spanReader) selectBatch(decoders []*columnDecoder, start int64, n int) (s selection, err error) {
+	rows, err := r.likely(decoders, start, n)
+	if err != nil || len(rows) == 0 {
+		for _, d := range decoders {
+			err = cmp.Or(err, d.skip(n))
+		}
+		return s, err
+	}
+	s.columns = make([]arrow.Array, len(r.Columns))
+	for i, c := range r.keys {
+		if s.columns[c], err = decoders[i].next(n, rows); err != nil {
+			return s, err
+		}
+	}
+	s.rows = r.Filter.Select(slices.Clone(everyRow()[:len(rows)]), func(name string) arrow.Array { return s.columns[r.columnIndex(name)] })
+	for _, c := range r.keys {
+		s.columns[c] = Take(s.columns[c], s.rows)
+	}
+	s.rows = slices.Clone(s.rows)
+	for i, passed := range s.rows {
+		s.rows[i] = rows[passed]
+	}
+	return s, nil
+}
+
+// likely returns the candidates, less those whose key the pages themselves rule out.
+func (r *spanReader) likely(decoders []*columnDecoder, start int64, n int) (_ []int32, err error) {
+	name, least, set := r.Filter.Bits()
+	at := slices.IndexFunc(decoders, func(d *columnDecoder) bool {
+		return d.column.Name == name && d.chunk != nil && arrow.TypeEqual(d.stored, d.column.Type)
+	})
+	if set == nil || at < 0 || r.Only != nil {
+		return r.candidates(&r.scratch, start, n), nil
+	}
+	if r.scratch, err = decoders[at].chunk.Match(r.scratch[:0], decoders[at].at, n, least, set); err != nil {
+		return nil, corrupt(fmt.Errorf("column %q: %w", name, err))
+	}
+	return r.withoutSkipped(r.scratch, start, n), nil
 }
 
 // readGroup decodes the columns that the filter does not test. selected is nil

@@ -31,6 +31,20 @@ func (f *Filter) firstKeyBits() *bitSet {
 	return s
 }
 
+// Bits describes the values that one column must have, if they suit a bit set:
+// one bit for each integer from least upwards. Otherwise set is nil.
+func (f *Filter) Bits() (column string, least int64, set []uint64) {
+	if f == nil || len(f.keys) == 0 || f.bits() == nil {
+		return "", 0, nil
+	}
+	switch c := f.keys[0]; c.typ.ID() {
+	case arrow.INT64, arrow.TIMESTAMP, arrow.INT32, arrow.DATE32:
+		return c.name, f.bits().least, f.bits().words
+	default:
+		return "", 0, nil
+	}
+}
+
 // keep drops the rows whose value is not in the set, and tells whether it could look.
 func (s *bitSet) keep(rows []int32, a arrow.Array) (kept []int32, exact bool) {
 	switch a.DataType().ID() {

@@ -78,7 +78,7 @@ func (r *runs) lookUp(places []int32) {
 // sumDeltas turns DELTA_BINARY_PACKED integers into plain ones.
 //
 //nolint:gosec // The sums are meant to wrap around.
-func sumDeltas(data []byte, count, width int) ([]byte, error) {
+func sumDeltas(into *buffer, data []byte, count, width int) ([]byte, error) {
 	at := 0
 	unsigned := func() uint64 {
 		v, n := binary.Uvarint(data[at:])
@@ -92,7 +92,7 @@ func sumDeltas(data []byte, count, width int) ([]byte, error) {
 	if minis == 0 || block > 1<<24 || block < minis || block%(8*minis) != 0 || total < uint64(count) {
 		return nil, errors.New("a page of deltas has an impossible header")
 	}
-	out, padded, done := make([]byte, count*width+8), data[:len(data)+9], 1
+	out, padded, done := into.sized(count*width+8), data[:len(data)+9], 1
 	binary.LittleEndian.PutUint64(out, value)
 	for done < count {
 		least := signed()

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -28,7 +29,12 @@ type Chunk struct {
 	width      int
 	dictionary func() (values, error)
 	pages      []page
+	held       atomic.Int64
 }
+
+// Held estimates the bytes that the chunk takes now. A page that is open no
+// longer needs its compressed form.
+func (c *Chunk) Held() int64 { return c.held.Load() }
 
 type page struct {
 	// The page has the chunk's rows from first up to end.
@@ -79,6 +85,7 @@ func Open(data []byte, column *schema.Column, compression compress.Compression, 
 		return nil, errors.ErrUnsupported
 	}
 	c := &Chunk{column: column, codec: codec, width: widthOf(column)}
+	c.held.Store(int64(len(data)))
 	c.dictionary = func() (values, error) { return values{}, errors.New("a page refers to a dictionary that is missing") }
 	for first := 0; first < rows; {
 		var h header

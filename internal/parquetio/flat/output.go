@@ -45,10 +45,10 @@ func (o *output) append(from values, places []int32, nullable bool) {
 	case o.typ.ID() == arrow.DECIMAL128:
 		o.appendDecimals(from, places)
 	case from.width == 8:
-		out := arrow.GetData[uint64](o.fixed)[o.filled:][:len(places)]
+		out := arrow.GetData[int64](o.fixed)[o.filled:][:len(places)]
 		for i, place := range places {
 			if place >= 0 {
-				out[i] = binary.LittleEndian.Uint64(from.data[8*int(place):])
+				out[i] = from.integer(place)
 			}
 		}
 	case from.width == 4:
@@ -81,21 +81,18 @@ func (o *output) markNulls(places []int32) {
 func (o *output) appendDecimals(from values, places []int32) {
 	out := arrow.GetData[decimal128.Num](o.fixed)[o.filled:]
 	for i, place := range places {
-		if place < 0 {
-			continue
-		}
-		switch value := from.data[from.width*int(place):][:from.width]; {
+		switch {
+		case place < 0:
 		case o.bigEndian:
+			value := from.data[from.width*int(place):][:from.width]
 			high := int64(int8(value[0])) >> 7
 			low := uint64(high)
 			for _, b := range value {
 				high, low = high<<8|int64(low>>56), low<<8|uint64(b)
 			}
 			out[i] = decimal128.New(high, low)
-		case from.width == 8:
-			out[i] = decimal128.FromI64(int64(binary.LittleEndian.Uint64(value)))
 		default:
-			out[i] = decimal128.FromI64(int64(int32(binary.LittleEndian.Uint32(value))))
+			out[i] = decimal128.FromI64(from.integer(place))
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -21,6 +23,54 @@ type values struct {
 	width int
 	// starts has the offset of each value's length, if that varies, and then the end.
 	starts []uint32
+	// narrow, if set, replaces data for 64-bit integers: each is base more than this.
+	narrow []uint32
+	base   int64
+}
+
+// integer returns a value that is 4 or 8 bytes wide.
+//
+//nolint:gosec // The bits are two's complement.
+func (v *values) integer(place int32) int64 {
+	switch {
+	case v.narrow != nil:
+		return v.base + int64(v.narrow[place])
+	case v.width == 8:
+		return int64(binary.LittleEndian.Uint64(v.data[8*int(place):]))
+	default:
+		return int64(int32(binary.LittleEndian.Uint32(v.data[4*int(place):])))
+	}
+}
+
+// compact copies 64-bit integers, into half the room if they lie close together,
+// as ids and amounts do. There is at least one.
+//
+//nolint:gosec // What wraps around here wraps back when it is read.
+func compact(data []byte) values {
+	base, narrow := binary.LittleEndian.Uint64(data)-1<<31, make([]uint32, len(data)/8)
+	for i := range narrow {
+		offset := binary.LittleEndian.Uint64(data[8*i:]) - base
+		if narrow[i] = uint32(offset); offset>>32 != 0 {
+			return values{width: 8, data: slices.Clone(data)}
+		}
+	}
+	return values{width: 8, narrow: narrow, base: int64(base)}
+}
+
+// buffer is room for a page, which can be used again.
+type buffer struct{ data []byte }
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// sized returns size bytes followed by slack. A nil buffer makes new ones.
+func (b *buffer) sized(size int) []byte {
+	if b == nil {
+		return make([]byte, size, size+slack)
+	}
+	if cap(b.data) < size+slack {
+		b.data = make([]byte, size+slack)
+	}
+	return b.data[: size : size+slack]
 }
 
 // contents is an open data page.
@@ -45,8 +95,8 @@ func (c *contents) locate(rows []int32) {
 	}
 }
 
-func (c *Chunk) inflate(stored []byte, size int, uncompressed bool) ([]byte, error) {
-	out := make([]byte, size, size+slack)
+func (c *Chunk) inflate(into *buffer, stored []byte, size int, uncompressed bool) ([]byte, error) {
+	out := into.sized(size)
 	if size == 0 {
 		return out, nil
 	}
@@ -67,20 +117,28 @@ func (c *Chunk) inflate(stored []byte, size int, uncompressed bool) ([]byte, err
 }
 
 func (c *Chunk) openDictionary(h header, body []byte) (values, error) {
-	data, err := c.inflate(body, h.size, false)
+	data, err := c.inflate(nil, body, h.size, false)
 	if err != nil {
 		return values{}, err
 	}
+	c.held.Add(int64(len(data) - len(body)))
 	return c.plain(data, h.values)
 }
 
 func (c *Chunk) openPage(h header, body []byte) (_ *contents, err error) {
 	var levels, data []byte
+	var inflated, summed *buffer
+	compacts := c.column.PhysicalType() == parquet.Types.Int64 && !h.indexed()
+	if compacts {
+		inflated, summed = buffers.Get().(*buffer), buffers.Get().(*buffer)
+		defer buffers.Put(summed)
+		defer buffers.Put(inflated)
+	}
 	if h.kind == dataPageV2 {
 		start := h.repeats + h.definitions
 		levels = append(make([]byte, 0, h.definitions+slack), body[h.repeats:start]...)
-		data, err = c.inflate(body[start:], h.size-start, h.uncompressed)
-	} else if data, err = c.inflate(body, h.size, false); err == nil && c.column.MaxDefinitionLevel() > 0 {
+		data, err = c.inflate(inflated, body[start:], h.size-start, h.uncompressed)
+	} else if data, err = c.inflate(inflated, body, h.size, false); err == nil && c.column.MaxDefinitionLevel() > 0 {
 		end := 4 + int(binary.LittleEndian.Uint32(data))
 		levels, data = data[4:end], data[end:]
 	}
@@ -102,10 +160,18 @@ func (c *Chunk) openPage(h header, body []byte) (_ *contents, err error) {
 		}
 	case h.is(parquet.Encodings.DeltaBinaryPacked):
 		page.values.width = c.width
-		page.values.data, err = sumDeltas(data, count, c.width)
+		page.values.data, err = sumDeltas(summed, data, count, c.width)
 	default:
 		page.values, err = c.plain(data, count)
 	}
+	if err == nil && compacts && count > 0 {
+		page.values = compact(page.values.data)
+	}
+	size := len(data)
+	if !h.indexed() {
+		size = len(page.values.data) + 4*len(page.values.narrow) + 4*len(page.values.starts)
+	}
+	c.held.Add(int64(size + 4*len(page.ranks) - len(body)))
 	return page, err
 }
 
