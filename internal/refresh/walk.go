@@ -12,7 +12,7 @@ import (
 
 // atOnce is how many tables are worked on together, so that their requests
 // overlap. The engine bounds their use of CPU and memory.
-const atOnce = 16
+const atOnce = 32
 
 // handedOn is the most bytes of new files that are kept in memory for their readers.
 const handedOn = 64 << 20
