@@ -39,6 +39,6 @@ func (p *Project) shareReads() {
 	}
 	if limit > 0 && os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(300)
-		debug.SetMemoryLimit(max(limit*3/8, leastHeap))
+		debug.SetMemoryLimit(max(limit/3, leastHeap))
 	}
 }
