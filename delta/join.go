@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/refresher/refresher/internal/ir"
@@ -22,18 +23,22 @@ import (
 type join struct{ at }
 
 func (j join) change() rel {
-	terms := []rel{j.empty(j.n.Out)}
+	var changed []int
 	for i, input := range j.n.Inputs {
-		changed := j.settled(input)
-		if changed.isEmpty() {
-			continue
+		if !j.settled(input).isEmpty() {
+			changed = append(changed, i)
 		}
-		if i > 0 {
-			j.noteRecompute()
-		}
-		terms = append(terms, j.extend(changed, i, func(other int, p probe) rel {
+	}
+	if slices.ContainsFunc(changed, func(i int) bool { return i > 0 }) {
+		j.noteRecompute()
+	}
+	// Any order gives the same sum. The first needs no old rows, which take the most work.
+	slices.SortStableFunc(changed, func(a, b int) int { return cmp.Compare(j.settled(j.n.Inputs[b]).size, j.settled(j.n.Inputs[a]).size) })
+	terms := []rel{j.empty(j.n.Out)}
+	for at, i := range changed {
+		terms = append(terms, j.extend(j.settled(j.n.Inputs[i]), i, func(other int, p probe) rel {
 			now := j.current(j.n.Inputs[other], p)
-			if other < i {
+			if slices.Contains(changed[:at], other) {
 				return now
 			}
 			return j.former(j.n.Inputs[other], p, now)

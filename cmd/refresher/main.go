@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/refresher/refresher/internal/startup"
 )
 
 const (
@@ -20,6 +22,8 @@ const (
 	exitFailed  = 1
 	exitMistake = 2
 )
+
+func init() { startup.Done() } // not in main, as tests need the collector too
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
