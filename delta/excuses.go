@@ -131,7 +131,7 @@ type unchanged struct{ zset.Table }
 
 func (unchanged) ChangeSize() int64 { return 0 }
 
-func (unchanged) Change(context.Context, []string) (array.RecordReader, error) { return nil, nil } //nolint:nilnil // an empty stream
+func (unchanged) Change(context.Context, []string) (array.RecordReader, error) { return nil, nil } // an empty stream
 
 // reverseTies makes aggregates that go by order break their ties the other way.
 func reverseTies(plan *ir.Plan) (found bool) {

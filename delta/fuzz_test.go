@@ -28,7 +28,7 @@ type fuzzCase struct {
 }
 
 func randomCase(seed uint64, kind string, depth int) fuzzCase {
-	rng := rand.New(rand.NewPCG(seed, uint64(depth))) //nolint:gosec // repeatable on purpose
+	rng := rand.New(rand.NewPCG(seed, uint64(depth))) // repeatable on purpose
 	if kind == "" {
 		kind = oneOf(rng, shapeKinds)
 	}
@@ -175,7 +175,7 @@ func TestOperators(t *testing.T) {
 // TestRandomQueries nests operators up to three deep.
 func TestRandomQueries(t *testing.T) {
 	var changes int64
-	for n := range uint64(*fuzzRounds / commitsPerCase) { //nolint:gosec // a count
+	for n := range uint64(*fuzzRounds / commitsPerCase) { // a count
 		seed := *fuzzSeed + n
 		changes += check(t, seed, randomCase(seed, "", []int{3, 2, 1, 2, 1}[seed%5]))
 	}

@@ -122,7 +122,7 @@ func (c *circuit) refresh() *Result {
 	if !c.job.Rebuild {
 		c.recomputed, c.job.Rebuild = []string{wholeQuery}, true
 	}
-	if c.notes = (notes{Dropped: c.job.Recompute}); c.plan.Whole == "" && !c.job.Recompute {
+	if c.notes = (notes{Dropped: c.job.Recompute && slices.ContainsFunc(c.plan.Nodes, remembers)}); c.plan.Whole == "" && !c.job.Recompute {
 		winners := findTableWinners(c.plan)
 		c.notes.WinnersInTable = winners != nil && winners.sortedBy(target)
 		if rows := c.build(); !errors.Is(c.err, ErrEvaluation) {
@@ -139,6 +139,11 @@ func (c *circuit) refresh() *Result {
 		tables[i] = source
 	}
 	return target.replace(c.keep(c.whole(tables, c.job.Now)), open)
+}
+
+// remembers reports whether a node keeps state, or relies on having broken ties its own way.
+func remembers(n *ir.Node) bool {
+	return n.Op == ir.Window || n.Op == ir.AsOf || statefulRule(at{n: n}) != nil
 }
 
 const wholeQuery = "query"

@@ -28,11 +28,9 @@ func (s scan) change() rel {
 	if !tells || shape.Rewritten() {
 		return s.loadZSet(open, s.n.Cols)
 	}
-	table, size := s.load(open, s.weighted(s.n.Cols), nil)
-	if size == 0 {
-		return s.empty(s.n.Cols)
-	}
-	return rel{query: table, cols: s.n.Cols, size: size, unit: shape.AppendOnly()}
+	changed := s.loadWeighted(open, s.n.Cols)
+	changed.unit = changed.unit || shape.AppendOnly()
+	return changed
 }
 
 // shaped is a source that can tell from its metadata what its change is like.

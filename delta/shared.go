@@ -117,19 +117,11 @@ func (s scan) corrected(p probe, stored zset.State, has []string, since zset.Sou
 			return nil, err
 		}
 		return project(all, append(names, zset.Weight)), nil
-	})
+	}, s.n.Cols)
 	if since.ChangeSize() > 0 {
-		rows = s.plus(rows, s.loadWeighted(func() (array.RecordReader, error) { return since.Change(s.ctx, s.n.Fields) }))
+		rows = s.plus(rows, s.loadWeighted(func() (array.RecordReader, error) { return since.Change(s.ctx, s.n.Fields) }, s.n.Cols))
 	}
 	return s.contents(s.inside(rows, p))
-}
-
-func (s scan) loadWeighted(open opener) rel {
-	table, size := s.load(open, s.weighted(s.n.Cols), nil)
-	if size == 0 {
-		return s.empty(s.n.Cols)
-	}
-	return rel{query: table, cols: s.n.Cols, size: size}
 }
 
 // projection is some columns of a stream.

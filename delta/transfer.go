@@ -63,6 +63,15 @@ func (w *workspace) loadRows(open opener, cols []ir.ID) rel {
 	return w.rowsOf(table, cols, size)
 }
 
+// loadWeighted reads a stream with weights, as it is.
+func (w *workspace) loadWeighted(open opener, cols []ir.ID) rel {
+	table, size := w.load(open, w.weighted(cols), nil)
+	if size == 0 {
+		return w.empty(cols)
+	}
+	return rel{query: table, cols: cols, size: size}
+}
+
 // loadZSet reads a stream with weights, and consolidates it on the way.
 func (w *workspace) loadZSet(open opener, cols []ir.ID) rel {
 	table, size := w.load(open, w.weighted(cols), func(stream sq.SQL) sq.SQL {

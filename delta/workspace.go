@@ -23,7 +23,7 @@ type workspace struct {
 
 // session is the part of a workspace that variants of one plan share.
 type session struct {
-	ctx    context.Context //nolint:containedctx // a workspace lives for one call
+	ctx    context.Context // a workspace lives for one call
 	engine *Engine
 	kernel *kernel.Kernel
 	schema sq.SQL

@@ -18,7 +18,7 @@ import (
 // The first thing that cannot be lowered is kept in err. Lowering goes on with
 // placeholders up to the enclosing query, which then becomes an opaque operator.
 type builder struct {
-	ctx     context.Context //nolint:containedctx // a builder lives for one call
+	ctx     context.Context // a builder lives for one call
 	planner *Planner
 	plan    *ir.Plan
 	err     error

@@ -57,7 +57,7 @@ func decodeSum(data []byte) exactSum {
 	if len(data) < headSize {
 		return exactSum{finite: new(big.Float)}
 	}
-	low, flags := int32(binary.LittleEndian.Uint32(data)), binary.LittleEndian.Uint32(data[4:]) //nolint:gosec // signed on purpose
+	low, flags := int32(binary.LittleEndian.Uint32(data)), binary.LittleEndian.Uint32(data[4:]) // signed on purpose
 	if data = data[headSize:]; flags&notFinite != 0 && len(data) >= countsSize {
 		special := 0.0
 		for i, value := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
@@ -107,7 +107,7 @@ func refresherExactComoment(_, chunk, result unsafe.Pointer) {
 // roundSums calls round for each row of a chunk of sums followed by a count.
 func roundSums(chunk, result unsafe.Pointer, round func(sums []exactSum, n *big.Float) float64) {
 	in, out := mapping.DataChunk{Ptr: chunk}, mapping.Vector{Ptr: result}
-	size := int(mapping.DataChunkGetSize(in)) //nolint:gosec // at most 2,048
+	size := int(mapping.DataChunkGetSize(in)) // at most 2,048
 	var data []unsafe.Pointer
 	var masks [][]uint64
 	for i := range mapping.DataChunkGetColumnCount(in) {

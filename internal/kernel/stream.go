@@ -39,7 +39,7 @@ func (k *Kernel) Stream(ctx context.Context, query sq.SQL) (array.RecordReader, 
 }
 
 type stream struct {
-	ctx       context.Context //nolint:containedctx // Next takes none
+	ctx       context.Context // Next takes none
 	query     sq.SQL
 	refs      atomic.Int64
 	stop      func()

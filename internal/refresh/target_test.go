@@ -123,3 +123,14 @@ func TestCostChoosesHowToRefresh(t *testing.T) {
 	w.run("incremental incremental")
 	w.want("from m.auto join m.strict using (id, n)", "0,300001 1,300001 2,300000")
 }
+
+func TestAPlanWithoutStateGoesOnAfterARecompute(t *testing.T) {
+	w := newWorld(t)
+	w.define("m.t", "from s.t where id % 100000 = 0")
+	w.numbers("0")
+	w.run("initial")
+	w.set("s.t", "select range as id from range(300000)")
+	w.wantChange(w.run("full")[0], 2, 0, "recomputing costs less")
+	w.set("s.t", "select range as id from range(1, 300001)")
+	w.wantChange(w.run("incremental")[0], 1, 1, "s.t changed")
+}

@@ -20,7 +20,7 @@ func (f *Filter) firstKeyBits() *bitSet {
 		return nil
 	}
 	sorted := c.sorted().ints
-	spread := uint64(sorted[len(sorted)-1] - sorted[0]) //nolint:gosec // right even if it wraps
+	spread := uint64(sorted[len(sorted)-1] - sorted[0]) // right even if it wraps
 	if spread >= min(mostBits, uint64(len(sorted))<<20) {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (s *bitSet) keep(rows []int32, a arrow.Array) (kept []int32, exact bool) {
 func keepSet[T int32 | int64](s *bitSet, rows []int32, a arrow.Array, values []T) []int32 {
 	kept, least, words := rows[:0], s.least, s.words
 	for _, row := range rows {
-		bit := uint64(int64(values[row]) - least) //nolint:gosec // what is less wraps around, out of range
+		bit := uint64(int64(values[row]) - least) // what is less wraps around, out of range
 		if bit/64 < uint64(len(words)) && words[bit/64]>>(bit%64)&1 != 0 && a.IsValid(int(row)) {
 			kept = append(kept, row)
 		}

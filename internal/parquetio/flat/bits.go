@@ -17,7 +17,7 @@ type runs struct {
 // 0: then its numbers start at that byte.
 type run struct{ end, value, packed int32 }
 
-//nolint:gosec // Pages have fewer than 2^31 bytes and values.
+// Pages have fewer than 2^31 bytes and values.
 func findRuns(data []byte, width, count int) (*runs, error) {
 	if width > 32 {
 		return nil, errors.New("a page's indices are wider than 32 bits")
@@ -54,8 +54,7 @@ func (r *runs) allAre(value int32) bool {
 }
 
 // lookUp replaces ascending places by the numbers there. It leaves negative ones.
-//
-//nolint:gosec // The mask leaves 31 bits.
+// The mask leaves 31 bits.
 func (r *runs) lookUp(places []int32) {
 	list, data, width, mask := r.list, r.data, r.width, uint64(1)<<min(r.width, 31)-1
 	current, first := run{}, int32(0)
@@ -76,8 +75,7 @@ func (r *runs) lookUp(places []int32) {
 }
 
 // sumDeltas turns DELTA_BINARY_PACKED integers into plain ones.
-//
-//nolint:gosec // The sums are meant to wrap around.
+// The sums are meant to wrap around.
 func sumDeltas(into *buffer, data []byte, count, width int) ([]byte, error) {
 	at := 0
 	unsigned := func() uint64 {

@@ -135,7 +135,7 @@ func (c *Chunk) Take(as arrow.DataType, start int, rows []int32) (arrow.Array, e
 		}
 		*scratch, rows = append((*scratch)[:0], rows[:n]...), rows[n:]
 		places := *scratch
-		if shift := int32(start - p.first); shift != 0 { //nolint:gosec // within a row group
+		if shift := int32(start - p.first); shift != 0 { // within a row group
 			for i := range places {
 				places[i] += shift
 			}

@@ -3,8 +3,7 @@ package flat
 // Match appends to rows which of the n from start on, counted from there, have an
 // integer that is in a set: one with a bit for each, from least upwards. NULL is
 // in none. The column must be stored as 32-bit or 64-bit integers.
-//
-//nolint:gosec // Places are within a row group, and what is below least wraps around, out of range.
+// Places are within a row group, and what is below least wraps around, out of range.
 func (c *Chunk) Match(rows []int32, start, n int, least int64, set []uint64) ([]int32, error) {
 	for _, p := range c.pages {
 		from, to := max(start, p.first)-p.first, min(start+n, p.end)-p.first
@@ -40,7 +39,7 @@ func (c *Chunk) Match(rows []int32, start, n int, least int64, set []uint64) ([]
 func matchNarrow(rows []int32, first int32, narrow []uint32, shift uint64, set []uint64) []int32 {
 	for i, value := range narrow {
 		if has(set, shift+uint64(value)) {
-			rows = append(rows, first+int32(i)) //nolint:gosec // within a row group
+			rows = append(rows, first+int32(i)) // within a row group
 		}
 	}
 	return rows

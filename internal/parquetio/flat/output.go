@@ -77,7 +77,7 @@ func (o *output) markNulls(places []int32) {
 	}
 }
 
-//nolint:gosec // The bits are two's complement.
+// The bits are two's complement.
 func (o *output) appendDecimals(from values, places []int32) {
 	out := arrow.GetData[decimal128.Num](o.fixed)[o.filled:]
 	for i, place := range places {
@@ -113,7 +113,7 @@ func (o *output) appendText(from values, places []int32) {
 		if place >= 0 {
 			o.text = append(o.text, from.data[from.starts[place]+4:from.starts[place+1]]...)
 		}
-		offsets[i] = int32(len(o.text)) //nolint:gosec // finish checks the length
+		offsets[i] = int32(len(o.text)) // finish checks the length
 	}
 }
 

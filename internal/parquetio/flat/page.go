@@ -29,8 +29,7 @@ type values struct {
 }
 
 // integer returns a value that is 4 or 8 bytes wide.
-//
-//nolint:gosec // The bits are two's complement.
+// The bits are two's complement.
 func (v *values) integer(place int32) int64 {
 	switch {
 	case v.narrow != nil:
@@ -44,8 +43,7 @@ func (v *values) integer(place int32) int64 {
 
 // compact copies 64-bit integers, into half the room if they lie close together,
 // as ids and amounts do. There is at least one.
-//
-//nolint:gosec // What wraps around here wraps back when it is read.
+// What wraps around here wraps back when it is read.
 func compact(data []byte) values {
 	base, narrow := binary.LittleEndian.Uint64(data)-1<<31, make([]uint32, len(data)/8)
 	for i := range narrow {
@@ -213,7 +211,7 @@ func (c *Chunk) plain(data []byte, count int) (values, error) {
 		if at += 4 + int(binary.LittleEndian.Uint32(data[at:])); at > len(data) {
 			return values{}, errShort
 		}
-		starts[i+1] = uint32(at) //nolint:gosec // within a page
+		starts[i+1] = uint32(at) // within a page
 	}
 	return values{data: data, starts: starts}, nil
 }

@@ -41,7 +41,7 @@ func NewFiles(s store.Store) *Files {
 		store: s, locate: func(recorded string) string { return recorded }, parquet: parquetio.NewReader(s),
 		lists: &cache[[]iceberg.ManifestFile]{}, entries: &cache[[]*File]{},
 		positions: &cache[positionDeletes]{}, deleted: &cache[[]int64]{},
-equalities: &cache[*equalityIndex]{}, defaults: &cache[map[string]any]{},
+		equalities: &cache[*equalityIndex]{}, defaults: &cache[map[string]any]{},
 	}
 }
 
