@@ -54,7 +54,7 @@ func (a aggregate) update() rel {
 // so the change is not consolidated first, and a group that it leaves as it was
 // is not looked up.
 func (a aggregate) addUp() rel {
-	changed, cols := a.remembered(a.circuit.change(a.input())), a.layout().cols
+	changed, cols := a.remembered(a.change(a.input())), a.layout().cols
 	if changed.isEmpty() {
 		return a.empty(cols)
 	}
