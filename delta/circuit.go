@@ -35,6 +35,8 @@ type circuit struct {
 	alive map[*ir.Node][]sq.SQL
 	// located has stored rows with their places, if the table was read as an arrangement.
 	located sq.SQL
+	// beaten, if set, is deleted besides what the change says.
+	beaten *beaten
 	// stateless makes a rebuild that computes only the rows asked for, and keeps nothing.
 	stateless bool
 }

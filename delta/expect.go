@@ -52,6 +52,9 @@ type Violation struct {
 func (r *Result) Violations(e Expectations, stored zset.Table, recheck bool, now time.Time) ([]Violation, error) {
 	w := r.workspace
 	x := &inspection{target: target{workspace: w, stored: stored, names: resultNames(w.plan)}, change: r.change}
+	if r.unread != nil && (recheck || len(e.Unique) > 0 || e.MaxDeleteFraction != nil) {
+		x.change = w.consolidate(w.minus(r.change, r.unread()))
+	}
 	if e.MaxDeleteFraction != nil && r.Deleted > 0 {
 		x.deletes(*e.MaxDeleteFraction, e.Unique, r.Deleted-r.Inserted)
 	}

@@ -105,6 +105,11 @@ func (c *circuit) refresh() *Result {
 		if c.job.Replace != nil {
 			return c.withSpan(target, change)
 		}
+		if c.beaten != nil {
+			result := target.result(change, weights{c.count(change).positive, c.beaten.size}, c.beaten.places)
+			result.unread = c.beaten.rows
+			return result
+		}
 		if c.located != "" {
 			return target.applyWithin(change, c.located)
 		}

@@ -26,6 +26,8 @@ type Result struct {
 	workspace        *workspace
 	change           rel
 	inserts, deletes sq.SQL
+	// unread, if set, gives the deleted rows, which change then lacks.
+	unread func() rel
 }
 
 // Inserts streams the new rows, sorted. It has the columns of Plan.Schema, but

@@ -21,6 +21,11 @@ func (t topK) build(p probe) rel { return t.winners(t.current(t.input(), p.on(t.
 
 func (t topK) update() rel {
 	changed := t.incoming()
+	if changed.unit && t.n.Limit == 1 && t.n.Rank == "row_number" && len(t.n.Order) > 0 && t.job.Replace == nil && t.inTable(t.layout()) {
+		if won, ok := t.overtake(changed); ok {
+			return won
+		}
+	}
 	before := t.before(t.layout(), t.sameKeys(changed, t.n.Keys))
 	stale := probe{none: true}
 	if !before.isEmpty() && !changed.unit {

@@ -92,6 +92,30 @@ func TestRefusedChangeLeavesTheWinners(t *testing.T) {
 	w.wantState("none")
 }
 
+func TestAppendsReadOnlyTheOrderOfTheWinners(t *testing.T) {
+	w := newWorld(t)
+	const rows = "select range as k, 0 as v, range as code, sha256(range::varchar) as wide from range(20000)"
+	const latest = "from s.t qualify row_number() over (partition by k order by v desc) = 1"
+	w.set("s.t", rows)
+	w.define("m.plain", latest)
+	w.define("m.checked", latest, object{"expect": object{"unique": []string{"code"}}})
+	w.run("initial initial")
+	const newer = rows + " union all select range, 1, range, '' from range(0, 20000, 100)"
+	w.set("s.t", newer)
+	all := w.run("incremental incremental")
+	for _, report := range all {
+		w.wantChange(report, 200, 200, "s.t changed")
+	}
+	// The check of unique needs the rows that go, so it shows what reading them costs.
+	if plain, checked := min(all[0].BytesRead, all[1].BytesRead), max(all[0].BytesRead, all[1].BytesRead); 4*plain > checked {
+		t.Errorf("read %d bytes, and %d with the whole rows", plain, checked)
+	}
+	w.verify()
+	w.set("s.t", newer+" union all select 1, 1, 2, ''")
+	all = w.try(t.Context(), refresh.RunOptions{Tables: []string{"m.checked"}})
+	w.wantChange(w.expect(all, "failed")[0], 0, 0, "code")
+}
+
 func TestCostChoosesHowToRefresh(t *testing.T) {
 	w := newWorld(t)
 	rows := func(n int) { w.set("s.t", fmt.Sprintf("select range %% 3 as id from range(%d)", n)) }
