@@ -102,7 +102,7 @@ var fragments = map[string]string{
 	"residual":    "{l.b < r.b|l.d <> r.d|l.b + r.b > 2|r.b > 0|l.b > 0|(l.c = r.c or l.b = 1)}",
 	"pair":        "{l.a|r.a|coalesce(l.a, r.a)} as a, {l.b|r.b} as b, {l.c|r.c} as c, {l.d|r.d} as d",
 	"order":       "{b desc, a, c, d|d nulls first, c desc, b, a|a, b, c, d}",
-	"integer":     "{count(*)|count(b)|sum(b) % 5|min(b)|max(b)|count(distinct b)|count(distinct c)|sum(distinct b)|count(*) filter (where d > 0)|count(distinct b) filter (where c = 'x')|bit_or(b)|bit_xor(b)|bool_or(b > 1)|bool_and(b > 0)|count_if(b = 1)|approx_count_distinct(b)|first(b order by d, b)}::int",
+	"integer":     "{count(*)|count(b)|(sum(b) % 5)|min(b)|max(b)|count(distinct b)|count(distinct c)|sum(distinct b)|count(*) filter (where d > 0)|count(distinct b) filter (where c = 'x')|bit_or(b)|bit_xor(b)|bool_or(b > 1)|bool_and(b > 0)|count_if(b = 1)|approx_count_distinct(b)|first(b order by d, b)}::int",
 	"exacttext":   "{min(c)|max(c)|first(c order by b desc, c)|last(c order by c)|arg_max(c, c)}",
 	"text":        "{@exacttext|@exacttext|left(string_agg(c, '' order by c), 3)|len(list(distinct c))::varchar}",
 	"exactdouble": "{sum(d)|min(d)|max(d)|round(avg(b) * 4) / 4|round(avg(d) * 4) / 4|sum(distinct d)|floor(var_pop(d) * 4 + 0.001) / 4|floor(stddev(b) * 4 + 0.001) / 4}",
