@@ -33,6 +33,8 @@ type circuit struct {
 	recomputed []string
 	// alive has, for some nodes, the condition that a row can reach one that is not frozen.
 	alive map[*ir.Node][]sq.SQL
+	// served is nil unless the table could be the arrangement of a top-k.
+	served *tableWinners
 	// located has stored rows with their places, if the table was read as an arrangement.
 	located sq.SQL
 	// beaten, if set, is deleted besides what the change says.
@@ -50,6 +52,7 @@ func newCircuit(w *workspace, job Refresh, n notes) *circuit {
 	c := &circuit{
 		workspace: w, job: job, notes: n, readers: map[*ir.Node]int{}, estimates: map[*ir.Node]estimate{}, reads: map[string][]read{},
 		changes: map[*ir.Node]rel{}, settledChanges: map[*ir.Node]rel{}, wholes: map[*ir.Node]rel{}, alive: map[*ir.Node][]sq.SQL{},
+		served: findTableWinners(w.plan),
 	}
 	for _, node := range w.plan.Nodes {
 		for _, input := range node.Inputs {

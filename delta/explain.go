@@ -29,7 +29,7 @@ func (p *Plan) Operators() (operators []Operator) {
 	if p.tree.Whole != "" {
 		return []Operator{{Name: wholeQuery, Rule: noRule, State: "nothing", Recomputes: p.tree.Whole}}
 	}
-	names, seen := newLabels(p.tree), map[*ir.Node]bool{}
+	names, seen, winners := newLabels(p.tree), map[*ir.Node]bool{}, findTableWinners(p.tree)
 	var visit func(n *ir.Node, depth int)
 	visit = func(n *ir.Node, depth int) {
 		if n.Op == ir.Project && !slices.ContainsFunc(n.Defs, func(d ir.Def) bool { return d.Expr.Col == 0 }) && (depth > 0 || len(n.Inputs[0].Inputs) > 0) {
@@ -37,7 +37,7 @@ func (p *Plan) Operators() (operators []Operator) {
 			return
 		}
 		rule, state := ruleOf(n)
-		if winners := findTableWinners(p.tree); winners != nil && winners.node == n {
+		if winners != nil && winners.node == n {
 			state = "the winners, in the table itself if that is sorted by their key"
 		}
 		operators = append(operators, Operator{

@@ -128,8 +128,7 @@ func (c *circuit) refresh() *Result {
 		c.recomputed, c.job.Rebuild = []string{wholeQuery}, true
 	}
 	if c.notes = (notes{Dropped: c.job.Recompute && slices.ContainsFunc(c.plan.Nodes, remembers)}); c.plan.Whole == "" && !c.job.Recompute {
-		winners := findTableWinners(c.plan)
-		c.notes.WinnersInTable = winners != nil && winners.sortedBy(target)
+		c.notes.WinnersInTable = c.served != nil && c.served.sortedBy(target)
 		if rows := c.build(); !errors.Is(c.err, ErrEvaluation) {
 			return target.replace(rows, open)
 		}

@@ -17,7 +17,7 @@ type tableWinners struct {
 
 // findTableWinners returns nil if the plan has no such top-k.
 func findTableWinners(plan *ir.Plan) *tableWinners {
-	if plan.Whole != "" || plan.Frozen != nil {
+	if len(plan.Nodes) == 0 || plan.Whole != "" || plan.Frozen != nil {
 		return nil
 	}
 	n, from := plan.Root(), slices.Clone(plan.Output)
@@ -41,7 +41,7 @@ func (x *tableWinners) sortedBy(t target) bool {
 
 // inTable reports whether the table serves as an arrangement.
 func (c *circuit) inTable(a arrangement) bool {
-	return c.notes.WinnersInTable && a.name == arrangementName(findTableWinners(c.plan).node)
+	return c.notes.WinnersInTable && a.name == arrangementName(c.served.node)
 }
 
 // output is the column of the result that holds one of the node's.
@@ -52,7 +52,7 @@ func (x *tableWinners) output(plan *ir.Plan, id ir.ID) ir.ID {
 // locateWinners loads some columns of the table's rows that p asks for, and their
 // places. It returns them under the result's names, and a list that gives them the node's.
 func (c *circuit) locateWinners(p probe, cols []ir.ID) (table sq.SQL, size int64, list []sq.SQL) {
-	x := findTableWinners(c.plan)
+	x := c.served
 	p.terms = slices.Clone(p.terms)
 	for i, t := range p.terms {
 		p.terms[i].col = x.output(c.plan, t.col)

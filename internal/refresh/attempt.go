@@ -72,7 +72,7 @@ func (w *work) rebuilding() bool {
 // evaluate computes the change to the table, and writes it and the new state.
 func (a *attempt) evaluate(ctx context.Context, report *Report) error {
 	a.run.env.Progress(report.Table, "computing")
-	a.run.shareReads()
+	a.run.sizingCache.Do(a.run.shareReads)
 	engine, err := a.run.engine()
 	if err != nil {
 		return err

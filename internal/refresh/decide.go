@@ -64,7 +64,8 @@ func (r *run) decide(ctx context.Context, t *target, inputs []input) (*work, err
 	}
 	w := &work{target: t, inputs: inputs, columns: columns, clock: r.now, changes: make([]zset.Source, len(inputs))}
 	r.setTimes(w)
-	if w.damage != nil && w.FailOnHistoryLost && !r.backfill[t] && slices.ContainsFunc(inputs, r.isLanded) {
+	landed := func(in input) bool { return r.isLanded(in.Name) }
+	if w.damage != nil && w.FailOnHistoryLost && !r.backfill[t] && slices.ContainsFunc(inputs, landed) {
 		// The rows of purged files are in the same folder, and nothing says that they are still there.
 		return w, w.loseHistory(w.damage)
 	}

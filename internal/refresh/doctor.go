@@ -107,7 +107,8 @@ func (d doctor) checkTables(targets []*target) {
 func (d doctor) damageFix(t *target) string {
 	const prevention = "; keep lifecycle rules and orphan removal away from the state folder"
 	for _, ref := range t.references {
-		if source := d.outside[d.key(ref.Name)]; source != nil && source.Type == config.SourceFiles {
+		if d.isLanded(ref.Name) {
+			source := d.outside[d.key(ref.Name)]
 			return fmt.Sprintf("if the rows landed from %s are gone too, restore them before the next run rebuilds the table without them", source.Name) + prevention
 		}
 	}

@@ -99,7 +99,7 @@ func (d doctor) gaps(targets []*target) map[*target]time.Duration {
 func (d doctor) checkRetention(source *root, snapshot *lake.Snapshot, gaps map[*target]time.Duration) {
 	keeps, setting, oldest := snapshot.Retention()
 	// The rows of files are landed in a table of refresher's own, which keeps what its readers need.
-	if outside := d.outside[d.key(source.name)]; keeps == 0 || outside != nil && outside.Type == config.SourceFiles {
+	if keeps == 0 || d.isLanded(source.name) {
 		return
 	}
 	slowest := slices.MaxFunc(source.readers, func(a, b *target) int { return cmp.Compare(gaps[a], gaps[b]) })

@@ -31,9 +31,9 @@ func (p *Project) pinOutside(ctx context.Context, source *config.Source) (snapsh
 	return snapshot, err
 }
 
-// isLanded reports whether an input is a source of type files.
-func (p *Project) isLanded(in input) bool {
-	source := p.outside[p.key(in.Name)]
+// isLanded reports whether a name is that of a source of type files.
+func (p *Project) isLanded(name []string) bool {
+	source := p.outside[p.key(name)]
 	return source != nil && source.Type == config.SourceFiles
 }
 

@@ -53,6 +53,8 @@ type Project struct {
 	opening     sync.Mutex
 	openPlanner *planner.Planner
 	openEngine  *delta.Engine
+
+	sizingCache sync.Once
 }
 
 // OpenCatalog opens the catalog of a configuration. It writes nothing.

@@ -17,7 +17,7 @@ type runs struct {
 // 0: then its numbers start at that byte.
 type run struct{ end, value, packed int32 }
 
-// Pages have fewer than 2^31 bytes and values.
+// findRuns indexes count numbers. Pages have fewer than 2^31 bytes and values.
 func findRuns(data []byte, width, count int) (*runs, error) {
 	if width > 32 {
 		return nil, errors.New("a page's indices are wider than 32 bits")
@@ -54,7 +54,6 @@ func (r *runs) allAre(value int32) bool {
 }
 
 // lookUp replaces ascending places by the numbers there. It leaves negative ones.
-// The mask leaves 31 bits.
 func (r *runs) lookUp(places []int32) {
 	list, data, width, mask := r.list, r.data, r.width, uint64(1)<<min(r.width, 31)-1
 	current, first := run{}, int32(0)

@@ -77,7 +77,7 @@ func (o *output) markNulls(places []int32) {
 	}
 }
 
-// The bits are two's complement.
+// appendDecimals takes unscaled values in two's complement.
 func (o *output) appendDecimals(from values, places []int32) {
 	out := arrow.GetData[decimal128.Num](o.fixed)[o.filled:]
 	for i, place := range places {
