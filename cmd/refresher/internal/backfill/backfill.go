@@ -89,11 +89,9 @@ func (b *backfill) racing() bool { return b.options.Shards > 1 && !b.options.Dry
 
 // catchUp takes in the changes that wait, so that the chunks which follow change only their own ranges.
 func (b *backfill) catchUp(ctx context.Context) (done bool, err error) {
-	pass := runner.Pass{
-		Options: b.options.Options, Backfills: map[string]*refresh.Backfill{}, DespiteSuspension: b.named,
-	}
+	pass := runner.Pass{Options: b.options.Options, CatchUp: map[string]bool{}, DespiteSuspension: b.named}
 	for key := range b.named {
-		pass.Backfills[key], b.reported[key] = &refresh.Backfill{CatchUp: true, More: true}, true
+		pass.CatchUp[key], b.reported[key] = true, true
 	}
 	return b.repeat(ctx, pass, nil)
 }
@@ -138,6 +136,7 @@ func (b *backfill) repeat(ctx context.Context, pass runner.Pass, chunk *refresh.
 			}
 			if failed = failed || failure != nil; failure == nil {
 				delete(pass.Backfills, key)
+				delete(pass.CatchUp, key)
 			}
 			b.tell(key, report, failure)
 		})

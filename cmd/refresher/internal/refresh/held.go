@@ -72,7 +72,6 @@ func (w refresh) attemptHeld(ctx context.Context, s strategy, report *Report) (p
 			report.asOf = held.DataTime
 			return head, failure
 		}
-		report.Violations, report.Warnings = nil, nil
 		latest, err := w.Project.ReloadTable(ctx, held.table.Table)
 		if err != nil {
 			return head, err

@@ -25,7 +25,7 @@ var ErrOvertaken = errors.New("other runs kept refreshing the table first, so th
 // then is, also with an error.
 func (r *Refresher) Refresh(ctx context.Context, request Request, report *Report) (project.Head, error) {
 	t := request.Table
-	if t.Timeout == 0 || request.Backfill != nil {
+	if t.Timeout == 0 || request.ofBackfill() {
 		return r.refreshUntilSettled(ctx, request, report)
 	}
 	limited, cancel := wait.WithTimeout(ctx, t.Timeout)
@@ -46,7 +46,7 @@ func (r *Refresher) refreshUntilSettled(ctx context.Context, request Request, re
 	if request.Table = copied; err != nil {
 		return copied.Head, err
 	} else if overtaken {
-		return copied.Head, Yield(copied, request.Backfill, report)
+		return copied.Head, Yield(copied, request, report)
 	}
 	for range maxRaces {
 		t := request.Table
@@ -70,8 +70,8 @@ func (r *Refresher) refreshUntilSettled(ctx context.Context, request Request, re
 			return t.Head, err
 		case !conflict && location(latest.Head) == location(t.Head):
 			return t.Head, failure
-		case latest.Stored != nil && latest.Pointer() != t.Pointer() && !r.Trails(ctx, latest, request.Backfill):
-			return latest.Head, Yield(latest, request.Backfill, report)
+		case latest.Stored != nil && latest.Pointer() != t.Pointer() && !r.Trails(ctx, latest, request):
+			return latest.Head, Yield(latest, request, report)
 		}
 		// The winner was upkeep, another engine or older work, so the change is still pending.
 		request.Table = latest
@@ -112,7 +112,7 @@ func (r *Refresher) settle(ctx context.Context, request Request, head project.He
 	}
 	// The refresh has succeeded whatever happens here, and what is left undone stays due.
 	var err error
-	if request.Backfill == nil || !request.Backfill.More {
+	if more := request.CatchUp || request.Backfill != nil && request.Backfill.More; !more {
 		t.Stored, _, err = Upkeep(ctx, r.Project, t, false)
 	}
 	if err != nil && !errors.Is(err, lake.ErrConflict) {
@@ -125,8 +125,8 @@ func (r *Refresher) settle(ctx context.Context, request Request, head project.He
 
 // Yield accepts another run's refresh of a table. That run may have pinned newer snapshots than this one,
 // so a further attempt could move the table backwards.
-func Yield(t *project.Table, backfill *Backfill, report *Report) error {
-	if backfill != nil {
+func Yield(t *project.Table, request Request, report *Report) error {
+	if request.ofBackfill() {
 		return ErrOvertaken
 	}
 	report.Action, report.Reason = NoChange, "another run refreshed it first"

@@ -35,6 +35,8 @@ type Request struct {
 	DataTime time.Time
 	// Backfill is nil in an ordinary refresh.
 	Backfill *Backfill
+	// CatchUp marks the ordinary refresh that comes before the spans of a backfill. Upkeep waits for those.
+	CatchUp bool
 	// HasReaders keeps the new files in memory, for other tables of the run.
 	HasReaders bool
 	// AsCommitted follows the definition of the last commit. It is for a Preview.
@@ -43,12 +45,13 @@ type Request struct {
 	Starting func()
 }
 
+// ofBackfill reports a part of a backfill, which has no timeout, and which no other run's refresh can stand in for.
+func (r Request) ofBackfill() bool { return r.Backfill != nil || r.CatchUp }
+
 // Backfill recomputes a table although its sources have not changed.
 type Backfill struct {
 	// Span is the rows to replace, frozen or not. With nil it is all that are not frozen.
 	Span *delta.Span
-	// CatchUp recomputes nothing. It asks for an ordinary refresh that no other run's may stand in for.
-	CatchUp bool
 	// Held is set if other processes backfill other spans meanwhile. The span is then computed from the snapshots
 	// that the table last read. More is set if further spans follow, which upkeep then waits for.
 	Held, More bool
@@ -68,9 +71,6 @@ func (r *Refresher) refresh(ctx context.Context, request Request, report *Report
 	if err != nil {
 		return head, err
 	}
-	if request.Backfill != nil && request.Backfill.CatchUp {
-		request.Backfill = nil
-	}
 	work := refresh{r, request, table}
 	s, err := work.choose(ctx)
 	for err == nil {
@@ -84,14 +84,12 @@ func (r *Refresher) refresh(ctx context.Context, request Request, report *Report
 		}
 		var committed project.Head
 		failure := delta.WithinMemory(ctx, func(ctx context.Context) (err error) {
-			report.Violations, report.Warnings = nil, nil
 			committed, err = work.attemptShared(ctx, s, report)
 			return err
 		})
 		if failure == nil {
 			return committed, nil
 		}
-		report.Violations, report.Warnings = nil, nil
 		s, err = work.chooseAfter(s, failure)
 	}
 	return head, err
@@ -114,6 +112,11 @@ func (w refresh) announce(s strategy) (ended func()) {
 // attempt carries a strategy out and commits, or leaves the table as it was. Every commit is made here.
 func (w refresh) attempt(ctx context.Context, s strategy, report *Report) (head project.Head, err error) {
 	defer w.announce(s)()
+	defer func() {
+		if err != nil {
+			report.forgetViolations()
+		}
+	}()
 	a, err := w.begin(ctx, s)
 	if err != nil {
 		return head, err

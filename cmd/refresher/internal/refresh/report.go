@@ -127,8 +127,10 @@ func (r *Report) warn(v expect.Violation) {
 // forgetAttempt takes back what an attempt that did not commit had reported.
 func (r *Report) forgetAttempt() {
 	r.RowsInserted, r.RowsDeleted, r.Recomputed, r.Fallback = 0, 0, []string{}, ""
-	r.Violations, r.Warnings = nil, nil
+	r.forgetViolations()
 }
+
+func (r *Report) forgetViolations() { r.Violations, r.Warnings = nil, nil }
 
 // Fail turns the report into one of a failure.
 func (r *Report) Fail(err error) {

@@ -222,7 +222,7 @@ func (r *Refresher) catchUp(ctx context.Context, request Request, report *Report
 	first := *report
 	report.forgetAttempt()
 	report.behind, report.asOf = false, time.Time{}
-	request.Table, request.Backfill = latest, nil
+	request.Table, request.Backfill, request.CatchUp = latest, nil, false
 	head, err := r.refreshUntilSettled(ctx, request, report)
 	if err != nil {
 		return head, fmt.Errorf("the shards of an earlier job were committed, but catching up failed: %w", err)
@@ -241,9 +241,9 @@ func (r *Refresher) catchUp(ctx context.Context, request Request, report *Report
 
 // Trails reports whether another process's commit is of an earlier job's split, or of some other run, that read
 // older snapshots than this job has pinned. That process may die before it catches up, so this one must not yield.
-func (r *Refresher) Trails(ctx context.Context, latest *project.Table, backfill *Backfill) bool {
+func (r *Refresher) Trails(ctx context.Context, latest *project.Table, request Request) bool {
 	record := latest.Record
-	if r.Crew == nil || backfill != nil || record == nil || !record.DataTime.Before(r.Clock.Now) ||
+	if r.Crew == nil || request.ofBackfill() || record == nil || !record.DataTime.Before(r.Clock.Now) ||
 		record.Query != r.Project.Definitions.Query(latest.Table) {
 		return false
 	}

@@ -199,8 +199,8 @@ func (r *run) refreshAsPlanned(ctx context.Context, t *task) error {
 		return err
 	}
 	t.head = latest.Head
-	if latest.CommitID() != r.job.plan.Due[latest.Key()] && !r.refresher.Trails(ctx, latest, t.backfill) {
-		return refresh.Yield(latest, t.backfill, &t.report)
+	if latest.CommitID() != r.job.plan.Due[latest.Key()] && !r.refresher.Trails(ctx, latest, t.request) {
+		return refresh.Yield(latest, t.request, &t.report)
 	}
 	return r.refresh(ctx, t, latest)
 }

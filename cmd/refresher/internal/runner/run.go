@@ -88,8 +88,9 @@ func Run(ctx context.Context, p *project.Project, options Options, report func(r
 // Pass is a run that refreshes its tables whether or not they are due, and backfills some.
 type Pass struct {
 	Options
-	// Backfills and DespiteSuspension are by the table's key.
+	// These are by the table's key. Backfills and CatchUp are as in a [refresh.Request].
 	Backfills         map[string]*refresh.Backfill
+	CatchUp           map[string]bool
 	DespiteSuspension map[string]bool
 }
 
@@ -108,7 +109,7 @@ func (pass Pass) Run(
 		if r.schedule.Suspended.Has(table.Name) && !pass.DespiteSuspension[table.Key()] {
 			t.rest = suspendedRest(table)
 		} else {
-			t.backfill = pass.Backfills[table.Key()]
+			t.request = refresh.Request{Backfill: pass.Backfills[table.Key()], CatchUp: pass.CatchUp[table.Key()]}
 		}
 	}
 	if pass.Job != "" && !pass.DryRun {

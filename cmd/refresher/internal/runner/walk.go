@@ -19,8 +19,9 @@ import (
 type task struct {
 	table *project.Table
 	// rest is set if the run leaves the table alone.
-	rest     *rest
-	backfill *refresh.Backfill
+	rest *rest
+	// request has what a backfill asks of the table. The rest is filled in when its turn comes.
+	request refresh.Request
 	// readers are the tables that are due and read it.
 	readers []*project.Table
 	// kills makes it a suspect, and late has it go after the others without being one: see stages.
@@ -156,9 +157,8 @@ func (r *run) visit(ctx context.Context, t *task) {
 
 // refresh takes a task's table from a head that is at least as new as the one that the run loaded.
 func (r *run) refresh(ctx context.Context, t *task, from *project.Table) (err error) {
-	request := refresh.Request{
-		Table: from, DataTime: r.refresher.Clock.Now, Backfill: t.backfill, HasReaders: len(t.readers) > 0,
-	}
+	request := t.request
+	request.Table, request.DataTime, request.HasReaders = from, r.refresher.Clock.Now, len(t.readers) > 0
 	for _, upstream := range r.schedule.Graph.Upstream(t.table) {
 		older := r.tasks[upstream].report.DataTime
 		if !upstream.Independent && older != nil && older.Before(request.DataTime) {
