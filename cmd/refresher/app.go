@@ -79,7 +79,7 @@ func (a *app) open(ctx context.Context, c *config.Config) (*project.Project, err
 	for _, table := range c.Tables {
 		a.nameWidth = max(a.nameWidth, utf8.RuneCountInString(table.Name.String()))
 	}
-	surroundings := project.Environment{Log: a.log(), Progress: a.screen.setActivity}
+	surroundings := project.Surroundings{Log: a.log(), Progress: a.screen.setActivity}
 	return environment.Open(ctx, c, surroundings, string(a.env), a.extent)
 }
 

@@ -42,7 +42,7 @@ func newFactsCache(ctx context.Context, c *config.Config, env string, clock func
 	return &factsCache{clock: clock, config: c, read: func(c *config.Config) (status.Facts, error) {
 		ctx, cancel := context.WithTimeout(ctx, factsTimeout)
 		defer cancel()
-		p, err := environment.Open(ctx, c, project.Environment{Clock: clock}, env, environment.Built)
+		p, err := environment.Open(ctx, c, project.Surroundings{Clock: clock}, env, environment.Built)
 		if err != nil {
 			return status.Facts{}, err
 		}

@@ -27,7 +27,7 @@ const (
 
 // Open is [project.Open] inside an environment. With no name it opens production.
 func Open(
-	ctx context.Context, c *config.Config, surroundings project.Environment, name string, extent Extent,
+	ctx context.Context, c *config.Config, surroundings project.Surroundings, name string, extent Extent,
 ) (_ *project.Project, err error) {
 	if name == "" {
 		return project.Open(ctx, c, surroundings)
@@ -44,7 +44,7 @@ func Open(
 
 // compare finds the dynamic and the landed tables that the environment is to have.
 func compare(
-	ctx context.Context, c *config.Config, surroundings project.Environment, name string,
+	ctx context.Context, c *config.Config, surroundings project.Surroundings, name string,
 ) (map[string]lake.Side, error) {
 	// This project sees only production's tables, from behind the fence.
 	surroundings.Scope = &project.Scope{Name: name, Comparing: true}
@@ -122,5 +122,5 @@ func compareSources(ctx context.Context, p *project.Project, edits []project.Edi
 
 // reopen returns the project of another environment, or of the same one, with all that it has Stored.
 func reopen(ctx context.Context, p *project.Project, name string) (*project.Project, error) {
-	return Open(ctx, p.Definitions.Config, p.Environment, name, Stored)
+	return Open(ctx, p.Definitions.Config, p.Surroundings, name, Stored)
 }

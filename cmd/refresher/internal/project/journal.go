@@ -45,7 +45,7 @@ func (l *Lake) redactReason(e journal.Entry) string {
 func (l *Lake) LoadJournal(ctx context.Context) *journal.Journal {
 	j, err := l.ReadJournal(ctx)
 	if err != nil && !config.IsMistake(err) && ctx.Err() == nil {
-		l.env.Log.Warn("going on without the journal", "error", err)
+		l.around.Log.Warn("going on without the journal", "error", err)
 	}
 	return j
 }
@@ -57,8 +57,8 @@ func (l *Lake) AppendJournal(ctx context.Context, j *journal.Journal, run journa
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
 	defer cancel()
-	run.Clock = l.env.Clock()
+	run.Clock = l.around.Clock()
 	if err := j.Append(ctx, run); err != nil {
-		l.env.Log.Warn("this run is missing from the history", "error", err)
+		l.around.Log.Warn("this run is missing from the history", "error", err)
 	}
 }

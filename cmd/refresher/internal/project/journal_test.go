@@ -32,7 +32,7 @@ func TestValuesInAnOlderJournalAreHidden(t *testing.T) {
 	check(os.WriteFile(path, []byte("state: s\ntables: [{name: m.t, sql: \"select reverse('${SALT}')\"}]"), 0o600))
 	c, err := config.Load(path, func(string) (string, bool) { return "pepper", true })
 	check(err)
-	p, err := Open(t.Context(), c, Environment{})
+	p, err := Open(t.Context(), c, Surroundings{})
 	check(err)
 	defer p.Close()
 

@@ -21,7 +21,7 @@ type Lake struct {
 	Storage store.Store
 
 	closeStorage func() error
-	env          Environment
+	around       Surroundings
 	config       *config.Config
 	// stateRoot is "", and owner zero, if the configuration has no place for state.
 	stateRoot string
@@ -53,20 +53,20 @@ func openCatalog(
 	return catalog, nil
 }
 
-func openLake(ctx context.Context, c *config.Config, env Environment) (*Lake, error) {
+func openLake(ctx context.Context, c *config.Config, around Surroundings) (*Lake, error) {
 	catalog, err := OpenCatalog(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{Catalog: catalog, env: env, config: c, stateRoot: c.State}
+	l := &Lake{Catalog: catalog, around: around, config: c, stateRoot: c.State}
 	if l.stateRoot == "" && catalog.Warehouse() != "" {
 		l.stateRoot = store.Join(catalog.Warehouse(), "_refresher")
 	}
 	if l.stateRoot != "" {
 		l.owner = owner.New(c.Catalog, l.stateRoot)
 	}
-	if env.Scope != nil {
-		if err := l.enter(ctx, env.Scope); err != nil {
+	if around.Scope != nil {
+		if err := l.enter(ctx, around.Scope); err != nil {
 			return nil, err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/refresher/refresher/cmd/refresher/internal/landing"
 )
 
-// Environment is what a command takes from its surroundings. Every field may be left out.
-type Environment struct {
+// Surroundings are what a command takes from outside its configuration. Every field may be left out.
+type Surroundings struct {
 	// Clock is the host's clock.
 	Clock func() time.Time
 	// Log receives warnings.
@@ -24,16 +24,16 @@ type Environment struct {
 }
 
 // Now is the time that queries see: the given one or else the host's, at the precision of a timestamp column.
-func (e Environment) Now(given time.Time) time.Time {
+func (s Surroundings) Now(given time.Time) time.Time {
 	if given.IsZero() {
-		given = e.Clock()
+		given = s.Clock()
 	}
 	return given.UTC().Truncate(time.Microsecond)
 }
 
 // Project is a configuration with its catalog open. It serves one command.
 type Project struct {
-	Environment
+	Surroundings
 	Definitions *Definitions
 	Lake        *Lake
 	Heads       *Heads
@@ -44,27 +44,27 @@ type Project struct {
 }
 
 // Open prepares a Project. It makes no request.
-func Open(ctx context.Context, c *config.Config, env Environment) (*Project, error) {
-	if env.Clock == nil {
-		env.Clock = time.Now
+func Open(ctx context.Context, c *config.Config, around Surroundings) (*Project, error) {
+	if around.Clock == nil {
+		around.Clock = time.Now
 	}
-	if env.Progress == nil {
-		env.Progress = func(string, string) {}
+	if around.Progress == nil {
+		around.Progress = func(string, string) {}
 	}
-	env.Log = cmp.Or(env.Log, slog.New(slog.DiscardHandler))
+	around.Log = cmp.Or(around.Log, slog.New(slog.DiscardHandler))
 	setBudget(c)
 	c = c.LinkViews()
 	var borrowed map[string]*config.Table
-	if env.Scope != nil {
-		c, borrowed = env.Scope.apply(c)
+	if around.Scope != nil {
+		c, borrowed = around.Scope.apply(c)
 	}
-	lake, err := openLake(ctx, c, env)
+	lake, err := openLake(ctx, c, around)
 	if err != nil {
 		return nil, err
 	}
 	definitions := newDefinitions(c)
 	definitions.borrowed = borrowed
-	return &Project{env, definitions, lake, newHeads(definitions, lake), &Kernels{config: c}, nil}, nil
+	return &Project{around, definitions, lake, newHeads(definitions, lake), &Kernels{config: c}, nil}, nil
 }
 
 // Close releases connections and spill space. Nothing committed depends on it.

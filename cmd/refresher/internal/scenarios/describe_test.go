@@ -86,7 +86,7 @@ func TestImportedDescriptionsMayNameNoColumn(t *testing.T) {
 	w.define("m.t", "from s.t")
 	c := w.config()
 	c.Tables[0].Columns = map[string]config.Column{"gone": {Description: "Stale"}, "id": {Description: "The number"}}
-	p := must(project.Open(w.Context(), c, project.Environment{}))
+	p := must(project.Open(w.Context(), c, project.Surroundings{}))
 	defer p.Close()
 	var all reports
 	w.check(runner.Run(w.Context(), p, runner.Options{}, w.collect(&all)))

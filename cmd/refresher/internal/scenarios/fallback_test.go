@@ -104,7 +104,7 @@ func TestInvalidGeneratedSQLIsLoggedAndCounted(t *testing.T) {
 
 	var log strings.Builder
 	var report refresh.Report
-	p := must(project.Open(t.Context(), w.config(), project.Environment{Log: slog.New(slog.NewTextHandler(&log, nil))}))
+	p := must(project.Open(t.Context(), w.config(), project.Surroundings{Log: slog.New(slog.NewTextHandler(&log, nil))}))
 	defer p.Close()
 	w.check(runner.Run(t.Context(), p, runner.Options{}, func(r refresh.Report) { report = r }))
 	w.wantFallback(w.expect(reports{report}, "full")[0], journal.InternalError)

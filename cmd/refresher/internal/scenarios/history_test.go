@@ -215,7 +215,7 @@ func TestADbtHistoryRewritesAVersionOnlyToCloseIt(t *testing.T) {
 		c := w.config()
 		h := &c.Tables[0].History
 		h.Dbt, h.ScdID, h.UpdatedAt = true, "dbt_scd_id", "dbt_updated_at"
-		p := must(project.Open(t.Context(), c, project.Environment{}))
+		p := must(project.Open(t.Context(), c, project.Surroundings{}))
 		var all reports
 		w.check(runner.Run(t.Context(), p, inJanuary(1+i), w.collect(&all)))
 		w.check(inspect.Verify(t.Context(), p, nil, func(v inspect.Verification) {

@@ -67,7 +67,7 @@ func TestATestHasItsOwnNameSeverityAndRows(t *testing.T) {
 			{Name: "one_each", Unique: []config.ColumnAt{{Name: "id"}}, Where: e.Check[0]},
 			{Name: "known", Check: e.Check[1], Where: e.Check[0], Warn: true},
 		}}
-		p := must(project.Open(t.Context(), c, project.Environment{}))
+		p := must(project.Open(t.Context(), c, project.Surroundings{}))
 		defer p.Close()
 		var all reports
 		w.check(runner.Run(t.Context(), p, runner.Options{Force: true}, w.collect(&all)))

@@ -93,7 +93,7 @@ func (w *world) config() *config.Config {
 
 func (w *world) open() *project.Project {
 	w.Helper()
-	p, err := project.Open(w.Context(), w.config(), project.Environment{
+	p, err := project.Open(w.Context(), w.config(), project.Surroundings{
 		Clock: w.clock, Log: slog.New(slog.NewTextHandler(w.Output(), nil)),
 	})
 	w.check(err)
