@@ -61,6 +61,8 @@ type Refresh struct {
 	Replace *Span
 	// Shard, if set, is the only part of the rows to compute.
 	Shard *Shard
+	// Exchange has what Engine.Exchange stored of all the pieces, if the Shard's Division has any.
+	Exchange zset.State
 	// FreezeUpdated writes the row that an update turns into a frozen one. Without it that row only goes, as
 	// it should at a clock that may have to be taken back. See Plan.FreezesByUpdate.
 	FreezeUpdated bool
@@ -182,7 +184,7 @@ func (e *Engine) newCircuit(w *rel.Workspace, job Refresh) *circuit.Circuit {
 		Sources: job.Sources, SourceIndexes: job.SourceIndexes, State: job.State, Former: job.Former,
 		Target: job.Target, Kept: job.Kept, SortBy: job.SortBy, Replace: (*circuit.Span)(job.Replace),
 		FreezeUpdated: job.FreezeUpdated, MostChanged: job.MostChanged, Now: job.Now, Previous: job.Previous,
-		Shard: job.Shard.inCircuit(),
+		Shard: job.Shard.inCircuit(), Exchange: job.Exchange,
 	}, circuit.Thresholds(e.thresholds), circuit.Building)
 }
 

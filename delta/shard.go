@@ -17,6 +17,9 @@ type Division struct {
 	Shards int      `json:"shards"`
 	// Bounds has, as text, the least key of each shard but the first. Without them the keys go by hash.
 	Bounds []string `json:"bounds,omitempty"`
+	// Exchanged has the nodes whose rows the shards get from an exchange. Their sources are first read in as many
+	// pieces as there are shards. Only a Rebuild, or the build of an index, may have any.
+	Exchanged []int `json:"exchanged,omitempty"`
 }
 
 // Shard is one part of a Rebuild or an Incremental refresh. The changes of all the shards of a Division, and the
@@ -33,7 +36,7 @@ func (s *Shard) inCircuit() *circuit.Shard {
 	if s == nil {
 		return nil
 	}
-	return &circuit.Shard{Split: s.Split, Number: s.Number, Count: s.Shards, Bounds: s.Bounds}
+	return &circuit.Shard{Split: s.Split, Number: s.Number, Count: s.Shards, Bounds: s.Bounds, Exchanged: s.Exchanged}
 }
 
 // fitToShard prepares a circuit for the job's shard, if it has one.
@@ -65,17 +68,22 @@ func (m Metadata) WithIndexes(built []int) (Metadata, error) {
 }
 
 // BuildIndex writes a shard of one of the IndexSplits of the job's Metadata. Of the rest of the job it uses
-// the Plan, the Sources and the State.
+// the Plan, the Sources, the State and the Exchange.
 func (e *Engine) BuildIndex(ctx context.Context, job Refresh, index int) error {
 	wanted, err := job.Metadata.decode()
 	if err != nil {
 		return err
 	}
+	return e.apart(ctx, job, func(c *circuit.Circuit) { c.WriteIndex(wanted, index) })
+}
+
+// apart does work that reads a job's sources, and changes no table.
+func (e *Engine) apart(ctx context.Context, job Refresh, work func(*circuit.Circuit)) error {
 	_, total := job.sizes()
 	w := e.pool.Admit(ctx, job.Plan.Tree(), total, total)
 	defer w.Close()
-	if e.newCircuit(w, job).WriteIndex(wanted, index); w.RetryWithoutBulk() {
-		e.newCircuit(w, job).WriteIndex(wanted, index)
+	if work(e.newCircuit(w, job)); w.RetryWithoutBulk() {
+		work(e.newCircuit(w, job))
 	}
 	return w.Err
 }

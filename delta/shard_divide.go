@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,8 +30,8 @@ type Sample struct {
 
 // Balance is what a sample shows of a Division.
 type Balance struct {
-	// Largest is the share of the rows that the largest shard has.
-	Largest float64
+	// Largest is the share of the rows that the largest shard has, and Due that of each if all were even.
+	Largest, Due float64
 	// Clustered is set if the source's files prune by the shards' ranges.
 	Clustered bool
 }
@@ -43,10 +44,11 @@ func (e *Engine) Divide(
 ) (Division, Balance, error) {
 	w := e.pool.Begin(ctx, plan.Tree())
 	defer w.Close()
-	d := Division{Split: split, Shards: shards}
-	key, keys := sampleKeys(w, split, samples)
+	d, due := Division{Split: split, Shards: shards}, 1/float64(shards)
+	cut := largestCut(w.Plan, split, samples)
+	key, keys := split.Keys[cut], sampleKeys(w, split, cut, samples)
 	if errors.Is(w.Err, ErrEvaluation) || w.Err == nil && keys.IsEmpty() {
-		return d, Balance{Largest: 1 / float64(shards)}, nil // If the query fails, the refresh says so.
+		return d, Balance{Largest: due, Due: due}, nil // If the query fails, the refresh says so.
 	}
 	if of := w.Plan.Type(key); ir.Prunable(of) || of.IsInteger() {
 		d.Bounds = quantiles(w, keys, key, shards)
@@ -55,24 +57,31 @@ func (e *Engine) Divide(
 		d.Shards = len(d.Bounds) + 1
 	}
 	balance := measure(w, d, keys, key)
+	balance.Due = due
 	return d, balance, w.Err
 }
 
-// sampleKeys has the keys that reach the cut over the largest source.
-func sampleKeys(w *rel.Workspace, split ir.Split, samples []Sample) (key ir.ID, keys rel.Set) {
-	var chain []*ir.Node
-	var sample Sample
-	for _, cut := range split.Cuts {
-		nodes := ir.OverScan(w.Plan.Nodes[cut])
-		if nodes == nil || slices.ContainsFunc(nodes, ir.Is[*ir.Unnest]) {
-			continue
-		}
-		if own := samples[nodes[0].Op.(*ir.Scan).Source]; own.Of > sample.Of {
-			key, chain, sample = split.Keys[cut], nodes, own
-		}
+// sampleUnder is that of the source whose rows reach a cut. It is empty unless each row gives at most one key.
+func sampleUnder(plan *ir.Plan, cut int, samples []Sample) Sample {
+	nodes := ir.OverScan(plan.Nodes[cut])
+	if nodes == nil || slices.ContainsFunc(nodes, ir.Is[*ir.Unnest]) {
+		return Sample{}
 	}
-	if chain == nil {
-		return key, rel.Set{}
+	return samples[nodes[0].Op.(*ir.Scan).Source]
+}
+
+// largestCut is the one whose sample stands for the most rows.
+func largestCut(plan *ir.Plan, split ir.Split, samples []Sample) int {
+	return slices.MaxFunc(split.Cuts, func(a, b int) int {
+		return cmp.Compare(sampleUnder(plan, a, samples).Of, sampleUnder(plan, b, samples).Of)
+	})
+}
+
+// sampleKeys has the keys of the sample that reach a cut.
+func sampleKeys(w *rel.Workspace, split ir.Split, cut int, samples []Sample) rel.Set {
+	key, chain, sample := split.Keys[cut], ir.Sorted(w.Plan.Nodes[cut]), sampleUnder(w.Plan, cut, samples)
+	if sample.Of == 0 {
+		return rel.Set{}
 	}
 	// A filter on the key itself would leave some ranges empty.
 	for _, n := range w.Plan.Nodes {
@@ -82,9 +91,9 @@ func sampleKeys(w *rel.Workspace, split ir.Split, samples []Sample) (key ir.ID, 
 	}
 	query := overSample(w, chain, key, sample)
 	if query == "" {
-		return key, rel.Set{}
+		return rel.Set{}
 	}
-	return key, w.Keep(rel.Select(sq.Select{From: query}, []ir.ID{key}, rel.WeightOne))
+	return w.Keep(rel.Select(sq.Select{From: query}, []ir.ID{key}, rel.WeightOne))
 }
 
 // overSample takes a sample through a scan and the filters and projections over it, as far as a key needs
@@ -164,14 +173,10 @@ func quantiles(w *rel.Workspace, keys rel.Set, key ir.ID, shards int) (bounds []
 }
 
 func measure(w *rel.Workspace, d Division, keys rel.Set, key ir.ID) Balance {
-	shardOf := sq.SQL("CASE")
-	for i := range d.Shards {
-		own := (&Shard{d, i}).inCircuit().Condition(key, w.Plan.Type(key))
-		shardOf += sq.F(" WHEN %s THEN '%s'", own, sq.Int(i))
-	}
+	shardOf := sq.Cast((&Shard{Division: d}).inCircuit().NumberOf(key, w.Plan.Type(key)), sq.Varchar)
 	rows, last := map[string]int64{}, ""
 	var largest, crossings int64
-	w.EachRow(sq.Select{List: []sq.SQL{shardOf + " END"}, From: keys.Query}.SQL(), func(values []*string) error {
+	w.EachRow(sq.Select{List: []sq.SQL{shardOf}, From: keys.Query}.SQL(), func(values []*string) error {
 		if *values[0] != last {
 			crossings++
 		}

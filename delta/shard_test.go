@@ -19,7 +19,7 @@ import (
 )
 
 // splitPaths counts the refreshes that were split, by kind. spread counts those in which several shards had rows.
-type splitPaths struct{ builds, rebuilds, increments, byRanges, byHash, spread, indexes int }
+type splitPaths struct{ builds, rebuilds, increments, byRanges, byHash, spread, indexes, exchanges int }
 
 // shardsOfNext is how many shards a table's next refresh gets: 2 to 5, or 0 for one process. The first build is
 // always split, and each process then goes on from what any number of them wrote.
@@ -110,7 +110,34 @@ func (s *splitRefresh) divide(split planner.Split, shards int) (delta.Division, 
 	} else {
 		s.w.paths.split.byHash++
 	}
-	return division, err
+	if err != nil || s.job.Strategy != delta.Rebuild || s.rng.IntN(3) == 0 {
+		return division, err
+	}
+	// Sources this small always look clustered, and without samples none does.
+	division.Exchanged, err = s.w.engine.Scattered(ctx, s.plan, division, make([]delta.Sample, len(samples)))
+	return division, errors.Join(err, s.exchange(division))
+}
+
+// exchange stores each piece of the sources apart, for the shards of a division.
+func (s *splitRefresh) exchange(division delta.Division) (err error) {
+	if len(division.Exchanged) == 0 {
+		return nil
+	}
+	s.w.paths.split.exchanges++
+	var scratch storage
+	all := state.Begin(&scratch, "/exchange", nil, 1)
+	for n := range int64(division.Shards) {
+		job, own := s.job, state.Begin(&scratch, "/exchange", nil, 1)
+		job.Shard, job.Exchange = &delta.Shard{Division: division}, own
+		for _, input := range s.plan.Inputs() {
+			piece := s.w.source(input.Name)
+			piece.rows = piece.rows.NewSlice(piece.Size()*n/int64(division.Shards), piece.Size()*(n+1)/int64(division.Shards))
+			job.Sources = append(job.Sources, zset.Unchanged(piece))
+		}
+		err = errors.Join(err, s.w.engine.Exchange(ctx, job), all.AddPart(own.Part()))
+	}
+	s.job.Exchange = all
+	return err
 }
 
 // inShard gives some work a state of its own, and adopts what it adds.
@@ -203,7 +230,7 @@ func TestRandomQueriesInShards(t *testing.T) {
 		}
 	}
 	p := shared.paths.split
-	if t.Logf("%+v", p); min(p.builds, p.rebuilds, p.increments, p.byRanges, p.byHash) == 0 || 2*p.spread < p.builds {
+	if t.Logf("%+v", p); min(p.builds, p.rebuilds, p.increments, p.byRanges, p.byHash, p.exchanges) == 0 || 2*p.spread < p.builds {
 		t.Error("too few refreshes were split")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/lake/internal/catalog"
 	"github.com/refresher/refresher/lake/internal/write"
 )
@@ -115,6 +116,9 @@ func (a *Attempt) StoredAt(
 func (s *Snapshot) Sample(ctx context.Context, columns []string) (array.RecordReader, error) {
 	return s.rows.Sample(ctx, columns)
 }
+
+// Piece returns one of count pieces of the rows, numbered from 0. Together they have each row once.
+func (s *Snapshot) Piece(number, count int) zset.Table { return s.rows.Piece(number, count) }
 
 // PositionPrecedes reports whether one position is sure to be no later than another of the same table.
 func PositionPrecedes(earlier, later []byte) bool {

@@ -112,6 +112,7 @@ func TestDeltaOldRowsPlusChangeAreNewRows(t *testing.T) {
 				now := pinDelta(t, table, positions[then])
 				want := expectedRows(t, now.Schema(), table.Rows())
 				rowsIn(t, now).mustBe(t, want, "the rows")
+				rowsInPieces(t, now, 3).mustBe(t, want, "the pieces")
 				if now.Size() != want.size() {
 					t.Fatalf("the size is %d, want %d", now.Size(), want.size())
 				}

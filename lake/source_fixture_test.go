@@ -167,6 +167,16 @@ func pinSource(t *testing.T, source *laketest.Table) *lake.Snapshot {
 	return sure(sure(catalog.Load(t.Context(), lake.Name{Namespace: []string{"shop"}, Table: "t"}))(t).Pin())(t)
 }
 
+// rowsInPieces adds up the pieces of a snapshot.
+func rowsInPieces(t *testing.T, s *lake.Snapshot, count int) bag {
+	t.Helper()
+	sum := bag{}
+	for n := range count {
+		sum = sum.plus(sure(readBag(s.Piece(n, count).Rows(t.Context(), namesIn(s.Schema()), zset.Filter{})))(t))
+	}
+	return sum
+}
+
 func rowsIn(t *testing.T, s *lake.Snapshot, columns ...string) bag {
 	t.Helper()
 	if columns == nil {

@@ -196,6 +196,7 @@ func followRandomHistories(t *testing.T, seeds int) {
 				now := pinSource(t, h.source)
 				want := expectedRows(t, now.Schema(), h.source.Rows())
 				rowsIn(t, now).mustBe(t, want, fmt.Sprint("rows in round ", round))
+				rowsInPieces(t, now, 2+round%4).mustBe(t, want, fmt.Sprint("pieces in round ", round))
 				expectedRows(t, now.Schema(), h.source.RowsAt(last)).plus(f.next()).
 					mustBe(t, want, fmt.Sprint("old rows and change in round ", round))
 				for range 4 {

@@ -26,7 +26,7 @@ const smallShardsVariable = "REFRESHER_TEST_SMALL_SHARDS"
 
 func init() {
 	if os.Getenv(smallShardsVariable) != "" {
-		sharing = shards.Limits{SplitRows: 100, LeastRows: 40, MostRows: 100, Lease: 2 * time.Second}
+		sharing = shards.Limits{SplitRows: 100, LeastRows: 40, MostRows: 100, ExchangeShards: 4, Lease: 2 * time.Second}
 	}
 }
 

@@ -29,6 +29,8 @@ type Scan struct {
 	// Only, unless it is nil, holds the positions to read, and Skip those to
 	// leave out. Both are sorted.
 	Only, Skip []int64
+	// Groups, if set, passes the row groups to read, by the position of their first row.
+	Groups func(start int64) bool
 	// Check, if set, sees each column chunk before it is decoded, in place of the
 	// usual checks. Bloom filters are then not used, since nothing vouches for them.
 	Check func(group, leaf int, data []byte) error
@@ -116,7 +118,7 @@ func (p *readPlan) spans() [][]int {
 
 func (p *readPlan) mayHold(group int) bool {
 	start, end := p.file.starts[group], p.file.starts[group+1]
-	if int64(len(positionsIn(p.Skip, start, end))) == end-start ||
+	if int64(len(positionsIn(p.Skip, start, end))) == end-start || p.Groups != nil && !p.Groups(start) ||
 		(p.Only != nil && len(positionsIn(p.Only, start, end)) == 0) {
 		return false
 	}

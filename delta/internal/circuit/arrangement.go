@@ -110,6 +110,12 @@ func (c *Circuit) WriteRun(a Arrangement, z rel.Set) {
 	if older := c.LoadZSet(take, a.Cols); !older.IsEmpty() {
 		z = c.SumWeights(c.Plus(z, older))
 	}
+	add := func(rows array.RecordReader) error { return c.Job.State.Add(c.Ctx, a.Name, a.Keys, rows) }
+	c.StreamSorted(c.runOf(a, z), add)
+}
+
+// runOf has some rows in the columns, types and order of an arrangement's runs.
+func (c *Circuit) runOf(a Arrangement, z rel.Set) sq.Select {
 	run := sq.Select{From: sq.As(z.Query, "z"), Where: a.alive}
 	for i, name := range a.Fields() {
 		value := sq.Cast("z."+a.Cols[i].SQL(), rel.InState(c.Plan.Type(a.Cols[i])))
@@ -119,5 +125,5 @@ func (c *Circuit) WriteRun(a Arrangement, z rel.Set) {
 		}
 	}
 	run.List = append(run.List, sq.As("w", sq.Ident(zset.Weight)))
-	c.StreamSorted(run, func(rows array.RecordReader) error { return c.Job.State.Add(c.Ctx, a.Name, a.Keys, rows) })
+	return run
 }

@@ -14,6 +14,7 @@ type Job struct {
 	Sources       []zset.Source
 	SourceIndexes zset.SourceIndexes
 	State         zset.State
+	Exchange      zset.State
 	Target        zset.Table
 	Former        zset.Table
 	Kept          target.Kept

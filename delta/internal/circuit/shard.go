@@ -24,6 +24,8 @@ type Shard struct {
 	// Bounds has, as text, the least key of each shard but the first, which has the NULLs too. Without them
 	// the keys go by hash.
 	Bounds []string
+	// Exchanged has the nodes whose rows come from the job's Exchange.
+	Exchanged []int
 }
 
 // slice is some of a shard's keys: an exact condition, and the terms that let storage skip other rows.
@@ -47,7 +49,7 @@ func (s slice) narrow(p rel.Probe) rel.Probe {
 // slices share no key. NULL is one of its own, since it is in no range.
 func (s *Shard) slices(key ir.ID, of sq.Type) []slice {
 	if len(s.Bounds) == 0 {
-		return []slice{{condition: sq.F("hash(%s) %% %s = %s", key.SQL(), sq.Int(s.Count), sq.Int(s.Number))}}
+		return []slice{{condition: s.NumberOf(key, of) + " = " + sq.Int(s.Number)}}
 	}
 	var within, nulls slice
 	var conditions []sq.SQL
@@ -69,8 +71,25 @@ func (s *Shard) slices(key ir.ID, of sq.Type) []slice {
 	return []slice{within, nulls}
 }
 
-// Condition is true of the keys that are the shard's.
-func (s *Shard) Condition(key ir.ID, of sq.Type) sq.SQL {
+// NumberOf is the number of the shard that has a key.
+func (s *Shard) NumberOf(key ir.ID, of sq.Type) sq.SQL {
+	if len(s.Bounds) == 0 {
+		return sq.F("hash(%s) %% %s", key.SQL(), sq.Int(s.Count))
+	}
+	var search func(first, last int) sq.SQL
+	search = func(first, last int) sq.SQL {
+		if first == last {
+			return sq.Int(first)
+		}
+		middle := (first + last) / 2
+		return sq.F("CASE WHEN %s >= %s THEN %s ELSE %s END",
+			key.SQL(), sq.Cast(sq.String(s.Bounds[middle]), of), search(middle+1, last), search(first, middle))
+	}
+	return search(0, len(s.Bounds))
+}
+
+// condition is true of the keys that are the shard's.
+func (s *Shard) condition(key ir.ID, of sq.Type) sq.SQL {
 	return sq.Or(sq.Each(s.slices(key, of), func(part slice) sq.SQL { return part.condition })...)
 }
 
@@ -82,6 +101,9 @@ func (c *Circuit) keepToShard() {
 	}
 	for _, index := range s.Split.Cuts {
 		c.rules[index] = cutRule{c.rules[index], c, c.Plan.Nodes[index], s.Split.Keys[index]}
+	}
+	for _, index := range s.Exchanged {
+		c.rules[index] = exchangeRule{c.rules[index], c, c.Plan.Nodes[index]}
 	}
 	c.Job.MostChanged /= int64(s.Count)
 }
@@ -115,7 +137,7 @@ func (c *Circuit) ownRows(n *ir.Node, z rel.Set) rel.Set {
 		return z
 	}
 	key := c.Job.Shard.Split.Keys[n.Index]
-	return c.Only(z, z.Cols, c.Job.Shard.Condition(key, c.Plan.Type(key)))
+	return c.Only(z, z.Cols, c.Job.Shard.condition(key, c.Plan.Type(key)))
 }
 
 func (c *Circuit) divided(n *ir.Node) bool {

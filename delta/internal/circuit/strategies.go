@@ -45,7 +45,10 @@ func (c *Circuit) Rebuild() *target.Change {
 // finishBuild plans the indexes while the inputs are at hand, and replaces the stored rows.
 func (c *Circuit) finishBuild(rows rel.Set) *target.Change {
 	c.measureState()
-	c.planIndexes(rows.Size)
+	// The first shard's metadata stands for all.
+	if c.Job.Shard == nil || c.Job.Shard.Number == 0 {
+		c.planIndexes(rows.Size)
+	}
 	return c.replace(rows)
 }
 

@@ -20,6 +20,8 @@ type condition struct {
 	buckets *sync.Map
 	// read has the columns that a bulk read takes. Later lookups are likely to test some.
 	read []column
+	// stripes, if set, has the only row groups to read.
+	stripes *stripes
 }
 
 // newCondition compiles the part of where that speaks of the given columns.

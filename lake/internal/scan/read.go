@@ -97,7 +97,8 @@ func (t *Table) read(ctx context.Context, sink *parquetio.Sink, out *output, p p
 			keys, columns = append(keys, key), including(columns, key.columns...)
 		}
 	}
-	opened, err := t.files.open(ctx, p.data, p.wanted.filter == nil && p.only == nil && p.data.isMostly(columns))
+	allRows := p.wanted.filter == nil && p.wanted.stripes == nil && p.only == nil
+	opened, err := t.files.open(ctx, p.data, allRows && p.data.isMostly(columns))
 	if err != nil {
 		return err
 	}
@@ -108,6 +109,7 @@ func (t *Table) read(ctx context.Context, sink *parquetio.Sink, out *output, p p
 	// Most lookups find no row in most files, and then need no equality deletes.
 	loaded := sync.OnceValues(func() (map[*equalityFile]sides, error) { return t.loadSided(ctx, p.equalities) })
 	scan := parquetio.Scan{Columns: bound, Filter: p.wanted.filter, Only: p.only, Skip: p.skip, Examined: &t.examined}
+	scan.Groups = p.wanted.stripes.groupsOf(p.data)
 	err = sink.Read(ctx, opened, scan, func(b parquetio.Batch) error {
 		files, err := loaded()
 		if err != nil {

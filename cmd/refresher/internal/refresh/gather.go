@@ -29,6 +29,9 @@ func (a *attempt) gather(
 		},
 	}
 	var recomputed []string
+	for _, piece := range part.outcomes.Pieces {
+		report.RowsRead += piece.RowsRead
+	}
 	for _, o := range part.outcomes.Rows {
 		err := errors.Join(a.files.Adopt(o.Files), a.arrangements.AddPart(o.State), deletes.AddPart(o.Deletes))
 		if err != nil {
@@ -55,7 +58,7 @@ func (a *attempt) gather(
 func (a *attempt) adoptIndexes(outcomes shards.Outcomes) (delta.Metadata, error) {
 	var built []int
 	for i, parts := range outcomes.Indexes {
-		if slices.ContainsFunc(parts, func(o *shards.Outcome) bool { return o.Failure != nil }) {
+		if slices.ContainsFunc(parts, func(o *shards.Outcome) bool { return o == nil || o.Failure != nil }) {
 			continue
 		}
 		for _, o := range parts {

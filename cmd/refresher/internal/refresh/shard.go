@@ -8,7 +8,6 @@ import (
 	"github.com/refresher/refresher/cmd/refresher/internal/shards"
 	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/delta/expect"
-	"github.com/refresher/refresher/planner"
 	"github.com/refresher/refresher/state"
 )
 
@@ -65,7 +64,10 @@ func (w refresh) work(ctx context.Context, s strategy, report *Report) (shards.O
 	if report.Shards == nil {
 		report.Shards = new(Shards)
 	}
-	*report.Shards = Shards{split.Key, "ranges", split.Division.Shards, report.Shards.Computed + outcomes.Own}
+	*report.Shards = Shards{
+		Key: split.Key, By: "ranges", Count: split.Division.Shards, Exchange: len(split.Division.Exchanged) > 0,
+		Computed: report.Shards.Computed + outcomes.Own,
+	}
 	if len(split.Division.Bounds) == 0 {
 		report.Shards.By = "hash"
 	}
@@ -80,9 +82,12 @@ func (w refresh) computeShard(ctx context.Context, s strategy) (*shards.Outcome,
 	}
 	defer a.discard(ctx)
 	outcome := new(shards.Outcome)
-	if s.sharing.task.Index > 0 {
+	switch task := s.sharing.task; {
+	case task.IsPiece:
+		err = a.exchangePiece(ctx, outcome)
+	case task.Index > 0:
 		err = a.indexShard(ctx)
-	} else {
+	default:
 		err = a.rowsShard(ctx, outcome)
 	}
 	outcome.State, a.published = a.arrangements.Part(), err == nil && ctx.Err() == nil
@@ -119,6 +124,18 @@ func (a *attempt) rowsShard(ctx context.Context, outcome *shards.Outcome) (err e
 	outcome.Metadata = change.Metadata
 	outcome.Indexes, err = a.divideIndexes(ctx, change.Metadata)
 	return err
+}
+
+// computeRows has the engine do the task's shard of a job.
+func (a *attempt) computeRows(
+	ctx context.Context, engine *delta.Engine, job delta.Refresh, report *Report,
+) (_ *delta.Result, err error) {
+	job.Shard = &a.strategy.sharing.task.Shard
+	if job.Exchange, err = a.exchanged(); err != nil {
+		return nil, err
+	}
+	defer func() { report.RowsRead += job.Exchange.RowsRead() }()
+	return engine.Refresh(ctx, job)
 }
 
 // passesAlone reports whether a shard of a first build meets the table's expectations, and no other shard can
@@ -160,8 +177,7 @@ func (a *attempt) newDeletes() *state.Attempt {
 func (a *attempt) divideIndexes(ctx context.Context, wanted delta.Metadata) (divisions []delta.Division, _ error) {
 	for _, split := range wanted.IndexSplits() {
 		rows := a.table.Inputs[a.table.Plan.SourceUnder(split)].Snapshot.Size()
-		division, _, err := a.divide(ctx, planner.Split{Tree: split}, a.samples(a.strategy, rows), rows,
-			a.strategy.sharing.Processes)
+		division, _, err := a.divide(ctx, a.strategy.sharing.Split, split, a.samples(a.strategy, rows), rows)
 		if err != nil {
 			return nil, err
 		}
@@ -179,6 +195,9 @@ func (a *attempt) indexShard(ctx context.Context) error {
 	task := a.strategy.sharing.task
 	job := delta.Refresh{Plan: a.table.Plan, State: a.arrangements, Metadata: task.Metadata, Shard: &task.Shard}
 	if job.Sources, err = withoutChange(ctx, a.table.Inputs, nil); err != nil {
+		return err
+	}
+	if job.Exchange, err = a.exchanged(); err != nil {
 		return err
 	}
 	return engine.BuildIndex(ctx, job, task.Index-1)

@@ -25,7 +25,9 @@ type Shards struct {
 	// By is ranges or hash.
 	By    string `json:"by"`
 	Count int    `json:"count"`
-	// Computed counts the shards, of the table and of its indexes, that this process computed.
+	// Exchange is set if the shards got their rows through storage.
+	Exchange bool `json:"exchange,omitempty"`
+	// Computed counts the shards, of the table and of its indexes, and the pieces of exchanges, that this process computed.
 	Computed int `json:"computed"`
 }
 
@@ -158,6 +160,7 @@ func (w refresh) deleteShards(ctx context.Context, part *sharing) error {
 		return err
 	}
 	storage := w.Project.Lake.Storage
+	err = part.DeleteExchange(ctx)
 	for _, group := range append(part.outcomes.Indexes, part.outcomes.Rows) {
 		for _, o := range group {
 			if o != nil {
@@ -207,7 +210,7 @@ func (a *attempt) compute(
 	case s.sharing.task == nil:
 		return a.gather(ctx, engine, job, report)
 	default:
-		job.Shard = &s.sharing.task.Shard
+		return a.computeRows(ctx, engine, job, report)
 	}
 	return engine.Refresh(ctx, job)
 }

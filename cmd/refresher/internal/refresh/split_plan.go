@@ -13,6 +13,7 @@ import (
 	"github.com/refresher/refresher/cmd/refresher/internal/project"
 	"github.com/refresher/refresher/cmd/refresher/internal/shards"
 	"github.com/refresher/refresher/delta"
+	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/lake"
 	"github.com/refresher/refresher/planner"
 )
@@ -89,7 +90,7 @@ func (w refresh) splitLocation(s strategy) (string, error) {
 // processes are left idle.
 func (w refresh) newSplit(ctx context.Context, s strategy, rows int64) (_ *shards.Split, whyNot string, err error) {
 	t, processes := w.table, w.Crew.Size(ctx, rows)
-	if w.Crew.Shards(rows, processes, true) < 2 {
+	if _, many := w.Crew.Shards(rows, processes); many < 2 {
 		return nil, "", nil
 	}
 	candidates, whyNot := Splits(t, t.Stored != nil)
@@ -121,14 +122,14 @@ func (w refresh) chooseKey(
 ) (whyNot string, err error) {
 	best := delta.Balance{Largest: mostSkew}
 	for _, candidate := range candidates[:min(len(candidates), triedKeys)] {
-		division, balance, err := w.divide(ctx, candidate, samples, rows, split.Processes)
+		division, balance, err := w.divide(ctx, split, candidate.Tree, samples, rows)
 		if err != nil {
 			return "", err
 		}
 		if balance.Largest < best.Largest {
 			best, split.Division, split.Key, split.Column = balance, division, candidate.Key, candidate.Column
 		}
-		if best.Largest*float64(w.Crew.Shards(rows, split.Processes, best.Clustered)) <= evenness {
+		if best.Largest <= evenness*best.Due {
 			break
 		}
 	}
@@ -138,18 +139,22 @@ func (w refresh) chooseKey(
 	return "", nil
 }
 
-// divide cuts as many shards as the job calls for, which is more if the source's files prune by the key.
+// divide cuts as many shards as a split's job calls for. That is more if each reads only its own rows: from files
+// that prune by the key, or from an exchange.
 func (w refresh) divide(
-	ctx context.Context, by planner.Split, samples []delta.Sample, rows int64, processes int,
+	ctx context.Context, split *shards.Split, by ir.Split, samples []delta.Sample, rows int64,
 ) (delta.Division, delta.Balance, error) {
 	engine, err := w.Project.Kernels.Engine()
 	if err != nil {
 		return delta.Division{}, delta.Balance{}, err
 	}
-	few, many := w.Crew.Shards(rows, processes, false), w.Crew.Shards(rows, processes, true)
-	division, balance, err := engine.Divide(ctx, w.table.Plan, by.Tree, samples, few)
-	if err == nil && balance.Clustered && many > few {
-		return engine.Divide(ctx, w.table.Plan, by.Tree, samples, many)
+	few, many := w.Crew.Shards(rows, split.Processes)
+	division, balance, err := engine.Divide(ctx, w.table.Plan, by, samples, many)
+	if err == nil && split.Rebuild && division.Shards >= w.Crew.ExchangeShards {
+		division.Exchanged, err = engine.Scattered(ctx, w.table.Plan, division, samples)
+	}
+	if err == nil && few < many && !balance.Clustered && len(division.Exchanged) == 0 {
+		return engine.Divide(ctx, w.table.Plan, by, samples, few)
 	}
 	return division, balance, err
 }

@@ -17,6 +17,8 @@ type Limits struct {
 	// LeastRows is that of the smallest shard. Work is cut into more shards than there are processes to stay
 	// below MostRows, which is what a crash can lose, and what a process that comes late cannot help with.
 	LeastRows, MostRows int64
+	// ExchangeShards is the number of shards from which an exchange costs less than their scans of the source.
+	ExchangeShards int
 	// Lease is how long a process may be silent before its work is taken over.
 	Lease time.Duration
 }
@@ -25,17 +27,21 @@ type Limits struct {
 func (l Limits) WithDefaults() Limits {
 	return Limits{
 		SplitRows: cmp.Or(l.SplitRows, 1_000_000), LeastRows: cmp.Or(l.LeastRows, 100_000),
-		MostRows: cmp.Or(l.MostRows, 16_000_000), Lease: cmp.Or(l.Lease, 15*time.Second),
+		MostRows: cmp.Or(l.MostRows, 16_000_000), ExchangeShards: cmp.Or(l.ExchangeShards, 16),
+		Lease: cmp.Or(l.Lease, 15*time.Second),
 	}
 }
 
 const (
 	// mostShards keeps the outcomes, which every process reads, and the runs of an arrangement few.
 	mostShards = 512
-	// Where files do not prune by the key, each shard reads all of them. A process then gets no more than this.
+	// Where each shard scans all of a source, a process gets no more than this.
 	mostScatteredShards = 4
 	// The first process waits for the others about a hundredth of the time that the work would take it alone.
-	waitPerRow = 20 * time.Nanosecond
+	// For the second one it waits longer.
+	waitPerRow, lonelyWaitPerRow = 20 * time.Nanosecond, 100 * time.Nanosecond
+	// Pods may start minutes apart. One that is still alone leaves shards for so many, itself included.
+	expectedProcesses = 4
 	// A wait is at least a part in leastWait of the lease.
 	leastWait = 60
 
@@ -55,31 +61,36 @@ func Join(ctx context.Context, board *claims.Board, limits Limits) *Crew {
 	return &Crew{limits.WithDefaults(), board, time.Now()}
 }
 
-// Size counts the processes that have joined, once they have had time to start on work of so many rows.
+// Size is the number of processes to plan for: those that have joined, once they have had time to start on work of
+// so many rows.
 func (c *Crew) Size(ctx context.Context, rows int64) (processes int) {
-	step := c.Lease / leastWait
-	wait := max(min(time.Duration(rows)*waitPerRow, c.Lease)-time.Since(c.joined), step)
 	isPod := func(task string) bool { return strings.HasPrefix(task, podPrefix) }
-	for processes = c.board.Count(ctx, isPod); ; wait = step {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+	// A job is taken to be whole once none has joined for a step.
+	for before := -1; ctx.Err() == nil; before = processes {
+		perRow := waitPerRow
+		if processes = c.board.Count(ctx, isPod); processes <= 1 {
+			perRow = lonelyWaitPerRow
 		}
-		before := processes
-		if processes = c.board.Count(ctx, isPod); processes == before {
+		if processes == before && time.Since(c.joined) >= min(time.Duration(rows)*perRow, c.Lease) {
 			break
 		}
+		select {
+		case <-time.After(c.Lease / leastWait):
+		case <-ctx.Done():
+		}
 	}
-	return max(processes, 1)
+	if processes <= 1 {
+		return int(min(max(rows/c.SplitRows, 1), expectedProcesses))
+	}
+	return processes
 }
 
-// Shards is how many to cut some rows into. Each process gets the same number.
-func (l Limits) Shards(rows int64, processes int, clustered bool) int {
+// Shards is how many to cut some rows into: many if each reads only its own rows, and few if each scans them all.
+// Each process gets the same number.
+func (l Limits) Shards(rows int64, processes int) (few, many int) {
 	each := (rows-1)/(l.MostRows*int64(processes)) + 1
-	if !clustered {
-		each = min(each, mostScatteredShards)
-	}
-	return int(max(min(each*int64(processes), rows/l.LeastRows, mostShards), 1))
+	total := func(each int64) int { return int(max(min(each*int64(processes), rows/l.LeastRows, mostShards), 1)) }
+	return total(min(each, mostScatteredShards)), total(each)
 }
 
 // invitation starts the name of each invitation to a table, which is given by the name of its task.

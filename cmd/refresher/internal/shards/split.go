@@ -95,6 +95,18 @@ func (s *Split) In(names ...string) string {
 	return store.Join(strings.TrimSuffix(s.location, splitSuffix)+"-"+s.ID, names...)
 }
 
+// Exchange is the folder of the runs that the pieces of all exchanges store.
+func (s *Split) Exchange() string { return s.In("exchange") }
+
+// DeleteExchange removes those runs, which are as large as the sources.
+func (s *Split) DeleteExchange(ctx context.Context) error {
+	objects, err := s.storage.List(ctx, s.Exchange())
+	if err != nil {
+		return err
+	}
+	return deleteAll(ctx, s.storage, objects)
+}
+
 // Verdict is what becomes of the files of a split's shards.
 type Verdict string
 

@@ -19,16 +19,26 @@ import (
 // slowness is how many times as long as the slowest finished shard another may take, before it is overtaken.
 const slowness = 2
 
-// Task is a shard of a table's rows or, after a build, of one of the indexes that the first shard asked for.
+// Task is a shard of a table's rows or, after a build, of one of the indexes that the first shard asked for. Where
+// those have an exchange, there is first a task for each piece of the sources.
 type Task struct {
+	// Shard has the number of the piece if IsPiece is set.
 	delta.Shard
+	IsPiece bool
 	// Index counts from 1. It is 0 for the table's rows.
 	Index int
 	// Metadata, for an index, is that of the first shard.
 	Metadata delta.Metadata
+	// Pieces, for a shard, has the outcomes of its exchange.
+	Pieces []*Outcome
 }
 
-func (t Task) name() string { return fmt.Sprintf("%d-%d", t.Index, t.Number) }
+func (t Task) name() string {
+	if t.IsPiece {
+		return fmt.Sprintf("%d-piece-%d", t.Index, t.Number)
+	}
+	return fmt.Sprintf("%d-%d", t.Index, t.Number)
+}
 
 // Outcome is what a task wrote. Its JSON is a stored format.
 type Outcome struct {
@@ -38,6 +48,8 @@ type Outcome struct {
 	State    state.Part `json:"state,omitzero"`
 	// Deletes has the positions of the rows to delete, as runs in the split's folder.
 	Deletes state.Part `json:"deletes,omitzero"`
+	// Exchanged is what a piece has stored for the shards, also as runs in the split's folder.
+	Exchanged state.Part `json:"exchanged,omitzero"`
 	// Passed, if set, is the digest of the expectations that the shard's rows are known to meet.
 	Passed     string   `json:"passed,omitempty"`
 	Recomputed []string `json:"recomputed,omitempty"`
@@ -57,6 +69,8 @@ type Outcomes struct {
 	// Rows is by shard, and Indexes by index and then shard. The gaps are nil.
 	Rows    []*Outcome
 	Indexes [][]*Outcome
+	// Pieces is for the exchange of the table's rows.
+	Pieces []*Outcome
 	// Own counts the tasks that this process did.
 	Own int
 }
@@ -74,31 +88,63 @@ func (c *Crew) Work(ctx context.Context, s *Split, do func(context.Context, Task
 		for i, division := range first.Indexes {
 			parts := make([]*Outcome, division.Shards)
 			all.Indexes = append(all.Indexes, parts)
-			for n := range parts {
-				task := Task{delta.Shard{Division: division, Number: n}, i + 1, first.Metadata}
-				group.Go(func() (err error) {
-					parts[n], err = w.outcome(ctx, task)
-					return err
-				})
-			}
+			task := Task{Shard: delta.Shard{Division: division}, Index: i + 1, Metadata: first.Metadata}
+			group.Go(func() error { return w.index(ctx, task, parts) })
 		}
 	}
-	for n := range all.Rows {
-		group.Go(func() (err error) {
-			task := Task{Shard: delta.Shard{Division: s.Division, Number: n}}
-			if all.Rows[n], err = w.outcome(ctx, task); err != nil {
-				return err
-			}
-			if failure := all.Rows[n].Failure; failure != nil {
-				return failure
-			}
-			startIndexes(all.Rows[n])
-			return nil
-		})
-	}
+	group.Go(func() (err error) {
+		task := Task{Shard: delta.Shard{Division: s.Division}}
+		if all.Pieces, err = w.exchange(ctx, task); err != nil {
+			return err
+		}
+		task.Pieces = all.Pieces
+		return w.each(ctx, task, all.Rows, startIndexes)
+	})
 	err := group.Wait()
 	all.Own = w.own
 	return all, err
+}
+
+// each gets the outcomes of the tasks that differ from one only in their number, and calls done with the first's.
+// It ends at a failure, which it returns.
+func (w *worker) each(ctx context.Context, task Task, outcomes []*Outcome, done func(first *Outcome)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for n := range outcomes {
+		group.Go(func() error {
+			own := task
+			own.Number = n
+			outcome, err := w.outcome(ctx, own)
+			switch outcomes[n] = outcome; {
+			case err != nil:
+				return err
+			case outcome.Failure != nil:
+				return outcome.Failure
+			case n == 0 && done != nil:
+				done(outcome)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// exchange gets the outcomes of the pieces that the shards of a task's division need, if any.
+func (w *worker) exchange(ctx context.Context, task Task) (pieces []*Outcome, err error) {
+	if len(task.Exchanged) > 0 {
+		task.IsPiece, pieces = true, make([]*Outcome, task.Shards)
+	}
+	return pieces, w.each(ctx, task, pieces, nil)
+}
+
+// index gets the outcomes of an index's shards. A failure leaves gaps, and costs only the index.
+func (w *worker) index(ctx context.Context, task Task, outcomes []*Outcome) (err error) {
+	if task.Pieces, err = w.exchange(ctx, task); err == nil {
+		err = w.each(ctx, task, outcomes, nil)
+	}
+	if _, failed := errors.AsType[*Failure](err); failed {
+		return nil
+	}
+	return err
 }
 
 type worker struct {

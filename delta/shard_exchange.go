@@ -1,0 +1,55 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/refresher/refresher/delta/internal/circuit"
+	"github.com/refresher/refresher/internal/ir"
+	"github.com/refresher/refresher/planner"
+)
+
+// Scattered lists the nodes that a Division has best Exchanged: those over a source whose files do not prune by the
+// key, unless all the shards' scans of it would together read less than one of the largest source.
+func (e *Engine) Scattered(ctx context.Context, plan *planner.Plan, d Division, samples []Sample) ([]int, error) {
+	w := e.pool.Begin(ctx, plan.Tree())
+	defer w.Close()
+	largest := sampleUnder(w.Plan, largestCut(w.Plan, d.Split, samples), samples).Of
+	var nodes []int
+	for _, cut := range d.Split.Cuts {
+		n := exchangedFor(w.Plan, d.Split, cut)
+		if n == nil || samples[ir.Sorted(n)[0].Op.(*ir.Scan).Source].Of*int64(d.Shards) < largest {
+			continue
+		}
+		if keys := sampleKeys(w, d.Split, cut, samples); keys.IsEmpty() || !measure(w, d, keys, d.Split.Keys[cut]).Clustered {
+			nodes = append(nodes, n.Index)
+		}
+	}
+	if errors.Is(w.Err, ErrEvaluation) {
+		return nil, nil // If the query fails, the refresh says so.
+	}
+	return nodes, w.Err
+}
+
+// exchangedFor is the node whose rows an exchange would have for a cut, or nil. That is the filter over a scan if
+// there is one, since it may prune most files.
+func exchangedFor(plan *ir.Plan, split ir.Split, cut int) *ir.Node {
+	n := plan.Nodes[cut]
+	readers := slices.DeleteFunc(slices.Clone(plan.Nodes), func(r *ir.Node) bool { return !slices.Contains(r.Inputs, n) })
+	if ir.Is[*ir.Scan](n) && len(readers) == 1 && ir.Is[*ir.Filter](readers[0]) && split.Keys[readers[0].Index] != 0 {
+		n = readers[0]
+	}
+	if ir.OverScan(n) == nil || plan.HasPrivate(n.Out) {
+		return nil
+	}
+	return n
+}
+
+// Exchange adds one piece of the sources to the job's Exchange, for all the shards of its Division. The job's
+// Sources are those pieces. Of the rest of it, this uses the Plan and Now.
+func (e *Engine) Exchange(ctx context.Context, job Refresh) error {
+	shards := job.Shard.inCircuit()
+	job.Shard = nil
+	return e.apart(ctx, job, func(c *circuit.Circuit) { c.WriteExchange(shards) })
+}
