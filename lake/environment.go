@@ -44,9 +44,18 @@ func (t *Table) Borrowed() bool { return t != nil && t.entry.Borrowed() }
 // Environment returns the name of the environment that the table belongs to, or "".
 func (t *Table) Environment() string { return t.Property(catalog.EnvironmentKey) }
 
-// NameInEnvironment returns the name by which other engines know a table of the catalog's environment.
-func (c *Catalog) NameInEnvironment(name Name) Name {
-	return Name(c.environment.StoredName(catalog.Name(name)))
+// EnvironmentPrefix is what the catalog puts before the name of a table to store it for an environment.
+func EnvironmentPrefix(environment string) string { return catalog.Prefix(environment) }
+
+// NameInEnvironment returns the name by which other engines know the table, if it is one of the environment that
+// loaded it. Otherwise it returns nil.
+func (s *Snapshot) NameInEnvironment() *Name { return s.inEnvironment }
+
+func (t *Table) nameInEnvironment() *Name {
+	if !t.entry.Own() {
+		return nil
+	}
+	return new(Name(t.catalog.environment.StoredName(t.entry.Name)))
 }
 
 // StagedInEnvironment lists the names that the catalog's environment has ever begun a table under. It reads only the

@@ -24,6 +24,8 @@ type Snapshot struct {
 	moment moment
 	schema *arrow.Schema
 	rows   *scan.Table
+	// inEnvironment is nil but for an environment's own table.
+	inEnvironment *Name
 }
 
 // moment is a snapshot's place in the history of an Iceberg or a Delta table.
@@ -42,7 +44,7 @@ func newSnapshot(m moment, rows *scan.Table) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{m, schema, rows}, nil
+	return &Snapshot{moment: m, schema: schema, rows: rows}, nil
 }
 
 func (c *Catalog) filesIn(s store.Store) *scan.Files {

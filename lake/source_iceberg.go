@@ -26,6 +26,8 @@ type origin struct {
 	location string
 	// ref is the branch or tag that is read.
 	ref string
+	// inEnvironment is that of each [Snapshot].
+	inEnvironment *Name
 }
 
 // Pin returns the table as it was loaded, under its current schema. It makes no
@@ -41,7 +43,7 @@ func (t *Table) Pin() (*Snapshot, error) {
 // PinBranch is [Table.Pin] for a branch, or for a tag, which is read under the schema of its snapshot. The error
 // is ErrNoBranch if the table has neither by that name.
 func (t *Table) PinBranch(branch string) (*Snapshot, error) {
-	return origin{t.scanFiles(), t.entry.Metadata, t.entry.MetadataLocation, branch}.pin()
+	return origin{t.scanFiles(), t.entry.Metadata, t.entry.MetadataLocation, branch, t.nameInEnvironment()}.pin()
 }
 
 // PinIceberg returns an Iceberg table that is in no catalog. The location is a
@@ -61,7 +63,7 @@ func (c *Catalog) PinIcebergBranch(ctx context.Context, location, branch string)
 	if err != nil {
 		return nil, err
 	}
-	return origin{external.Files, external.Metadata, external.Location, branch}.pin()
+	return origin{external.Files, external.Metadata, external.Location, branch, nil}.pin()
 }
 
 // scanFiles returns the cache of manifests and footers that the table shares
@@ -104,6 +106,7 @@ func (o origin) at(head *table.Snapshot, fields *iceberg.Schema) (*Snapshot, err
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", o.metadata.Location(), err)
 	}
+	s.inEnvironment = o.inEnvironment
 	return s, nil
 }
 

@@ -71,11 +71,17 @@ func OpenEnvironment(
 // Borrowed reports whether an environment has loaded the table from production.
 func (t *Table) Borrowed() bool { return t.borrowed }
 
+// Prefix is what the names of an environment's namespaces start with.
+func Prefix(environment string) string { return environment + "_" }
+
+// Own reports whether an environment has loaded the table as its own.
+func (t *Table) Own() bool { return t.own }
+
 func (e *EnvironmentCatalog) storedNamespace(namespace []string) []string {
 	if len(namespace) == 0 {
 		return nil
 	}
-	return append([]string{e.Name + "_" + namespace[0]}, namespace[1:]...)
+	return append([]string{Prefix(e.Name) + namespace[0]}, namespace[1:]...)
 }
 
 // shownNamespace reverses storedNamespace. It returns nil for a namespace that lacks the prefix.
@@ -83,7 +89,7 @@ func (e *EnvironmentCatalog) shownNamespace(stored []string) []string {
 	if len(stored) == 0 {
 		return nil
 	}
-	first, prefixed := strings.CutPrefix(stored[0], e.Name+"_")
+	first, prefixed := strings.CutPrefix(stored[0], Prefix(e.Name))
 	if !prefixed || first == "" {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/refresher/refresher/cmd/refresher/internal/config"
 	"github.com/refresher/refresher/cmd/refresher/internal/project"
+	"github.com/refresher/refresher/lake"
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
@@ -45,7 +46,7 @@ func checkNamespaces(name string, d *project.Definitions, graph *project.Graph) 
 	}
 	shownAs := map[string]string{}
 	for _, table := range stored {
-		shownAs[config.Name{name + "_" + table[0]}.Key()] = table[0]
+		shownAs[config.Name{lake.EnvironmentPrefix(name) + table[0]}.Key()] = table[0]
 	}
 	for _, table := range used {
 		if len(table) > 2 && strings.EqualFold(table[0], d.Catalog.Name) {

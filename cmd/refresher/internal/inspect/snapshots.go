@@ -45,33 +45,17 @@ func Snapshots(ctx context.Context, p *project.Project, names []string, options 
 		s := TableSnapshot{
 			Table: p.Definitions.Spelled(tables[i].Name).String(), ID: v.Snapshot, Format: v.Format, TableID: v.Table,
 		}
-		stored := config.Name(tables[i].Name)
-		if outside := p.Definitions.Source(stored); outside != nil && outside.IsLanded() {
-			stored = outside.Files.LandedTable
-			s.Landed = stored.String()
+		if outside := p.Definitions.Source(tables[i].Name); outside != nil && outside.IsLanded() {
+			s.Landed = outside.Files.LandedTable.String()
 		}
-		if s.InEnvironment, err = nameInEnvironment(ctx, p, stored); err != nil {
-			return nil, err
+		if stored := snapshot.NameInEnvironment(); stored != nil {
+			s.InEnvironment = project.ConfigName(*stored).String()
 		}
 		if !slices.ContainsFunc(all, func(other TableSnapshot) bool { return other.Table == s.Table }) {
 			all = append(all, s)
 		}
 	}
 	return all, nil
-}
-
-// nameInEnvironment is "" for a table of production's.
-func nameInEnvironment(ctx context.Context, p *project.Project, name config.Name) (string, error) {
-	if p.Scope == nil {
-		return "", nil
-	}
-	t, err := p.Lake.Catalog.Resolve(ctx, name)
-	if errors.Is(err, lake.ErrNotFound) || err == nil && t.Environment() != p.Scope.Name {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	return project.ConfigName(p.Lake.Catalog.NameInEnvironment(t.Name())).String(), nil
 }
 
 func storedTables(ctx context.Context, p *project.Project, names []string) (tables []asof.Table, _ error) {
