@@ -150,6 +150,9 @@ func (t *timeFlag) Set(text string) error {
 	if err != nil {
 		return errors.New("write a time with its offset, such as 2025-01-31T09:00:00Z")
 	}
+	if parsed.IsZero() { // That stands for a flag which was not given.
+		return errors.New("no table is that old; choose a later time")
+	}
 	*t = timeFlag(parsed)
 	return nil
 }

@@ -145,6 +145,10 @@ func (g *graph) advice() string {
 	if !g.options.At.IsZero() {
 		return "choose a later time"
 	}
+	if at := slices.IndexFunc(g.named, func(n *node) bool { return n.undefined }); at >= 0 {
+		return fmt.Sprintf("refresh %s where it is defined, and the others before their sources change again",
+			g.named[at].name)
+	}
 	advice := "refresh them together with: refresher run --force"
 	for _, n := range g.named {
 		if n.followed {

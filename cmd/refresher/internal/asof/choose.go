@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/refresher/refresher/cmd/refresher/internal/config"
@@ -31,10 +32,17 @@ type Table struct {
 func Choose(
 	ctx context.Context, p *project.Project, pins *project.Pins, tables []Table, options Options,
 ) ([]*lake.Snapshot, error) {
-	g := &graph{project: p, pins: pins, options: options, byName: map[string]*node{}, byID: map[string]*node{}}
+	g := &graph{
+		project: p, pins: pins, options: options,
+		byName: map[string]*node{}, byID: map[string]*node{}, seen: map[string]bool{},
+	}
 	if options.Consistent {
 		// Readers are loaded before their roots, so that a root has every snapshot that they have read.
-		if err := g.loadFollowed(ctx, tables); err != nil {
+		defined := slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return !g.follows(t.Name) })
+		if err := g.loadFollowed(ctx, defined, true); err != nil {
+			return nil, err
+		}
+		if err := g.loadUndefined(ctx, tables); err != nil {
 			return nil, err
 		}
 	}

@@ -22,6 +22,8 @@ type graph struct {
 	named []*node
 	// byName is by the key of the pin. byID has the tables of the catalog, which may have had other names.
 	byName, byID map[string]*node
+	// seen has the keys of the names that loadFollowed has come to.
+	seen map[string]bool
 }
 
 // node is a table or a source.
@@ -33,6 +35,8 @@ type node struct {
 
 	// followed is set for a dynamic table that is no root.
 	followed bool
+	// undefined is set for a followed table that the configuration does not define.
+	undefined bool
 	// revisions are those of a followed table whose sources are known, and that are not ruled out, newest first.
 	revisions []*revision
 	// linked is set if it matters what they rest on, because another way leads there too.
@@ -53,13 +57,12 @@ func (g *graph) follows(name []string) bool {
 }
 
 // loadFollowed loads the dynamic tables among some, and those that they have read, as far as the roots.
-func (g *graph) loadFollowed(ctx context.Context, wave []Table) error {
-	seen := map[string]bool{}
-	for mustExist := true; len(wave) > 0; mustExist = false {
+func (g *graph) loadFollowed(ctx context.Context, wave []Table, mustExist bool) error {
+	for ; len(wave) > 0; mustExist = false {
 		wave = slices.DeleteFunc(slices.Clone(wave), func(t Table) bool {
 			key := g.pins.Key(t.Name)
-			known := seen[key]
-			seen[key] = true
+			known := g.seen[key]
+			g.seen[key] = true
 			return known || !g.follows(t.Name)
 		})
 		found, failures := make([][]*revision, len(wave)), make([]error, len(wave))

@@ -147,6 +147,32 @@ func TestConsistentReadAfterARenameAndAForeignWrite(t *testing.T) {
 	w.wantAsOf(consistently, sumAndTotal, "60,60")
 }
 
+func TestConsistentReadOfTablesThatAreNotDefined(t *testing.T) {
+	testenv.LongOnly(t)
+	w := siblings(newWorld(t))
+	w.run("initial initial initial")
+	w.tables = w.tables[:1]
+	w.numbers("10, 20, 490")
+	w.run("incremental")
+	w.wantAsOf(consistently, sumAndTotal, "30,30")
+	w.wantAsOf(consistently, "select (select sum(id) from s.t), total from m.total", "30,30")
+	w.foreign("m.detail").expire()
+	w.wantNoAnswer(consistently, sumAndTotal, "no common point", "refresh m.total where it is defined")
+
+	// As the source of a defined table it has its own pace.
+	w.define("m.both", "select sum(id) - min(total) as ahead from s.t, m.total")
+	w.run("no_change initial")
+	w.wantAsOf(consistently, "from m.both, m.total", "490,30")
+
+	// A landed table, and one that another engine has taken over, rest on nothing.
+	w.inbox(nil)
+	w.deliver("a.csv", "id", "1")
+	w.runOnly("m.f")
+	w.foreign("m.staged").append(`[{"id": 1}]`)
+	w.wantAsOf(consistently,
+		"select (select sum(id) from m.staged), (select sum(id) from s.t), count(*) from raw.f_landed", "31,520,1")
+}
+
 func TestConsistentReadWhereOnlyTheHeadIsListed(t *testing.T) {
 	testenv.LongOnly(t)
 	w := newWorld(t)
