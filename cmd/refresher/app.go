@@ -15,6 +15,7 @@ import (
 	"github.com/refresher/refresher/cmd/refresher/internal/config"
 	"github.com/refresher/refresher/cmd/refresher/internal/environment"
 	"github.com/refresher/refresher/cmd/refresher/internal/project"
+	"github.com/refresher/refresher/internal/scratch"
 )
 
 // app is what the commands share.
@@ -89,7 +90,7 @@ func (a *app) fail(table string, err error) {
 		return
 	}
 	a.exitCode = max(a.exitCode, exitFailed)
-	lines := []string{err.Error()}
+	lines := []string{scratch.Explain(err).Error()}
 	if errors.Is(err, context.Canceled) {
 		lines[0] = strings.Replace(lines[0], context.Canceled.Error(), "interrupted", 1)
 	}

@@ -74,7 +74,7 @@ func newError(message string, statement sq.SQL) *Error {
 	}
 	message, _, _ = strings.Cut(message, "\nLINE ")
 	message, _, _ = strings.Cut(message, "\nStack Trace:")
-	if err.Message = strings.TrimSpace(message); err.Exhausted {
+	if err.Message = withOurAdvice(strings.TrimSpace(message)); err.Exhausted {
 		err.reword(true)
 	}
 	return err

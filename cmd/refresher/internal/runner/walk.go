@@ -10,6 +10,7 @@ import (
 	"github.com/refresher/refresher/cmd/refresher/internal/journal"
 	"github.com/refresher/refresher/cmd/refresher/internal/project"
 	"github.com/refresher/refresher/cmd/refresher/internal/refresh"
+	"github.com/refresher/refresher/internal/scratch"
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/internal/wait"
 )
@@ -135,7 +136,7 @@ func (r *run) visit(ctx context.Context, t *task) {
 	case ctx.Err() != nil:
 		report.Fail(fmt.Errorf("%w: %w", errInterrupted, context.Cause(ctx)))
 	default:
-		report.Fail(t.failure)
+		report.Fail(scratch.Explain(t.failure))
 	}
 	if report.DataTime == nil || report.DataTime.IsZero() {
 		report.DataTime = nil
