@@ -31,12 +31,19 @@ func doublingCTEs(n int, setting string) string {
 		series(n, "v@ as "+setting+" (select a.c0 from v# a join v# b using (c0))", ", ") + fmt.Sprint(" from v", n)
 }
 
+// stacked has n CTEs on top of one another. In step, v# is the one below.
+func stacked(n int, step string) string {
+	return "with v0 as (select c0, c1 as x from t), " + series(n, "v@ as ("+step+")", ", ") +
+		fmt.Sprint(" select count(*) as n from v", n)
+}
+
 // Without their limits, most of these would take hours and all memory.
 func TestQueriesThatBlowUpAreRefused(t *testing.T) {
 	p, columns := open(t), series(41, "c# INTEGER", "; ")
 	list := func(n int) string { return "(" + series(n, "c@", ", ") + ")" }
 	grouped := func(by string) string { return "select count(*) as n from t group by " + by }
 	const sets, copies = "more than 1024 grouping sets", "grows by more than 100000 terms"
+	const wide = "more than 10000 columns"
 	for _, c := range []struct{ sql, want string }{
 		{grouped("cube" + list(15)), sets},
 		{grouped("CUBE /* of */ " + list(40)), sets},
@@ -54,7 +61,25 @@ func TestQueriesThatBlowUpAreRefused(t *testing.T) {
 		{nested(40, "case %s when 1 then 2 when 2 then 3 end"), copies},
 		{doublingCTEs(30, "not materialized"), copies},
 		{doublingCTEs(30, "") + " limit 1", copies},
+		{stacked(30, "select *, * from v#"), wide},
+		{stacked(30, "from v# a join v# b using (c0)"), wide},
+		{stacked(30, "select a.*, b.* from v# a semi join t on true, v# b"), wide},
+		{stacked(30, "select columns(*), columns('.*') from v# union all select *, * from v#"), wide},
+		{stacked(30, "select {a: x, b: x} as x from v#"), wide},
+		{stacked(30, "select row(v, v) as x from v# v"), wide},
+		{stacked(30, "select * replace ([{a: x, b: coalesce(x, x)}] as x) from v#"), wide},
+		{stacked(30, "select struct_pack(*columns(*)) as x@, * from v#"), wide},
+		{stacked(30, "select {a: (select x from v#), b: case when true then x end} as x from v#"), wide},
+		{"select exists (" + stacked(30, "select *, * from v#") + ") as found", wide},
+		{"with v as (select " + series(240, "*", ", ") + " from t) " + series(110, "from v", " union all "),
+			"more than 1000000 columns together"},
 
+		{stacked(20, "from v# a join v# b using (c0, x)"), ""},
+		{stacked(20, "from v# a natural join v# b"), ""},
+		{stacked(20, "select a.*, b.* exclude (c0, x) from v# a, v# b"), ""},
+		{stacked(20, "select columns('c0'), columns('x') from v#"), ""},
+		{stacked(20, "select {a: hash(x), b: hash(x)} as x from v#"), ""},
+		{stacked(20, "select {a: y.a, b: y['b']}.a as x from (select {a: x, b: x} as y from v#)"), ""},
 		{grouped("cube" + list(4) + ", rollup" + list(2) + " order by " + series(20, "n", ", ")), ""},
 		{grouped("cube((" + series(20, "c@", ", ") + "), coalesce" + list(20) + ")"), ""},
 		{"select 'group by cube" + list(15) + "' as text", ""},

@@ -128,14 +128,29 @@ func (p *Planner) outline(q *Query, schemas []*arrow.Schema, mode Mode) (*ir.Pla
 		return nil, fmt.Errorf("the query reads %d tables, but %d schemas were given", len(references), len(schemas))
 	}
 	var columns []string
+	tables := map[string]syntax.Column{}
 	for i, reference := range references {
 		source, err := sourceOf(reference, schemas[i], mentioned)
 		if err != nil {
 			return nil, err
 		}
 		plan.Sources, columns = append(plan.Sources, source), append(columns, source.Mentioned...)
+		tables[syntax.NameKey(reference.Name)] = columnOf("", arrow.StructOf(schemas[i].Fields()...))
 	}
-	return plan, syntax.CheckExpansion(q.parsed.Tree, columns)
+	return plan, cmp.Or(syntax.CheckExpansion(q.parsed.Tree, columns), syntax.CheckWidth(q.parsed.Tree, tables))
+}
+
+func columnOf(name string, t arrow.DataType) syntax.Column {
+	var fields []syntax.Column
+	switch t := t.(type) {
+	case arrow.ListLikeType:
+		return columnOf(name, t.Elem())
+	case *arrow.StructType:
+		for _, field := range t.Fields() {
+			fields = append(fields, columnOf(field.Name, field.Type))
+		}
+	}
+	return syntax.NewColumn(name, fields...)
 }
 
 // randomError is the fault of a query that gives other rows each time, or nil.

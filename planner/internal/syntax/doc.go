@@ -5,5 +5,5 @@
 // [ParseTree] checks neither, and is for SQL that has passed, or that the planner
 // or the kernel wrote. A fault in the user's SQL is an [Error].
 //
-// Nothing here knows of operators or of a table's columns.
+// Nothing here knows of operators. Only the limits that depend on a table's columns are given those.
 package syntax
