@@ -47,6 +47,7 @@ func TestPostgres(t *testing.T) {
 		{"FailedFirstRun", pgFailedFirstRun, true},
 		{"ReadOnlyCommands", pgReadOnlyCommands, true},
 		{"Commands", pgCommands, true},
+		{"KilledLanding", pgKilledLanding, true},
 		{"Password", pgPassword, true},
 		{"Pgbench", pgUnderPgbench, true},
 	} {

@@ -173,6 +173,15 @@ func TestTheRunAfterAKillNamesTheTableAndSweeps(t *testing.T) {
 	}
 }
 
+func TestPlanningIsTracedAlsoAfterAnotherFailure(t *testing.T) {
+	t.Parallel()
+	testenv.LongOnly(t)
+	l := diskLake(t, fmt.Sprintf("tables: [{name: m.hog, sql: %q}]", endlessConstant+", s.u"))
+	l.reports(exitMistake)
+	check(t, setTable(t.Context(), l.config, "s.u", "select 1 as other"))
+	killWhenTraced(t, l.command(t.Context(), "run"), filepath.Dir(l.config), "m.hog")
+}
+
 func (l bucketLake) traces() []string {
 	traces, err := filepath.Glob(filepath.Join(filepath.Dir(l.config), "warehouse/_refresher/_journal/running-*"))
 	check(l.T, err)

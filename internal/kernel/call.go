@@ -15,8 +15,8 @@ const (
 
 var abandoned atomic.Int64
 
-// Abandoned counts the calls that were given up and are still running. Each keeps a core or more busy, and
-// its memory, until it ends or the process does.
+// Abandoned counts the calls that were given up and are still running. Each keeps its memory, and the
+// cores that nothing else wants, until it ends or the process does.
 func Abandoned() int { return int(abandoned.Load()) }
 
 // call is a call into DuckDB that may take long.
@@ -34,10 +34,10 @@ func (c call) await(ctx context.Context) (returned bool) {
 		c.run()
 		return true
 	}
-	done := make(chan struct{})
+	done, caller := make(chan struct{}), new(thread)
 	go func() {
 		defer close(done)
-		c.run()
+		caller.run(c.run)
 	}()
 	select {
 	case <-done:
@@ -48,6 +48,7 @@ func (c call) await(ctx context.Context) (returned bool) {
 		return true
 	}
 	abandoned.Add(1)
+	caller.demote()
 	go func() {
 		c.interruptUntil(done, nil)
 		c.free()

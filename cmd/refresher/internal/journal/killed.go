@@ -113,7 +113,7 @@ func (t Trace) Record() Run {
 func (u UnderWay) verdict() string {
 	work, cure := "refreshing this table alone", "simplify the query"
 	if u.Landing != "" {
-		work, cure = "landing the source "+u.Landing+" alone", "look at its newest files"
+		work, cure = "landing the source "+u.Landing+" alone", "look at what is new in it"
 	}
 	return fmt.Sprintf("the run was killed again, while it was %s; if it ran out of memory, "+
 		"give the process more, lower memory_limit, or %s", work, cure)

@@ -25,6 +25,7 @@ const (
 type Database struct {
 	tables   []*Landed
 	progress func(source, activity string)
+	landing  func(...*config.Source) (end func())
 	// lostTrack says, by landed snapshot, why the slot's changes do not lead on from it.
 	lostTrack map[int64]string
 	// exact is set once an ordinary snapshot has been found to be at no position of the log.
@@ -41,9 +42,12 @@ type Result struct {
 	Err      error
 }
 
-// OpenDatabase takes the options of each source. It makes no request.
-func OpenDatabase(sources []landing.Options, progress func(source, activity string)) *Database {
-	d := &Database{progress: progress, lostTrack: map[int64]string{}, previews: newSessions()}
+// OpenDatabase takes the options of each source. It makes no request. landing, if set, is told for which sources
+// rows are being read.
+func OpenDatabase(
+	sources []landing.Options, progress func(source, activity string), landing func(...*config.Source) (end func()),
+) *Database {
+	d := &Database{progress: progress, landing: landing, lostTrack: map[int64]string{}, previews: newSessions()}
 	for _, options := range sources {
 		d.tables = append(d.tables, Open(options))
 	}
@@ -97,6 +101,20 @@ func (d *Database) Land(ctx context.Context, wanted func(*config.Source) bool) m
 	return results
 }
 
+// announce tells of work on a member. One in mode changes is in every round, so that is work for all.
+func (r *round) announce(m *member) (end func()) {
+	if r.landing == nil {
+		return func() {}
+	}
+	var sources []*config.Source
+	for _, other := range r.members {
+		if other == m || m.follows() {
+			sources = append(sources, other.Source)
+		}
+	}
+	return r.landing(sources...)
+}
+
 func (d *Database) newRound(wanted func(*config.Source) bool) *round {
 	r := &round{Database: d, sessions: newSessions(), work: &workspace{options: d.tables[0].Kernel}}
 	for _, l := range d.tables {
@@ -120,9 +138,11 @@ func (r *round) finish(ctx context.Context, wanted func(*config.Source) bool) ma
 			continue
 		}
 		if m.rows != nil {
+			end := r.announce(m)
 			if _, err := m.upkeep(ctx, false); err != nil && !errors.Is(err, lake.ErrConflict) {
 				m.warn("upkeep failed, and will be tried again with the next change", "error", err)
 			}
+			end()
 		}
 		snapshot, err := m.pinAt(m.record.Snapshot)
 		results[m.Source] = Result{snapshot, err}

@@ -140,6 +140,7 @@ func (r *round) drain(ctx context.Context) error {
 	if len(followers) == 0 {
 		return nil
 	}
+	defer r.announce(followers[0])()
 	d := newDrain(followers, r.target)
 	d.visible = r.visible
 	peeked := d.peek(ctx, r.slot)
@@ -181,6 +182,7 @@ func (r *round) checkTrack() (err error) {
 func (r *round) stage(ctx context.Context) error {
 	err := r.each(anyMember, func(m *member) error {
 		r.progress(m.Source.Name.String(), "reading PostgreSQL")
+		defer r.announce(m)()
 		err := r.stageOne(ctx, m)
 		if cleared := r.work.clear(ctx); err == nil {
 			return cleared

@@ -60,8 +60,8 @@ func (p *Project) Sources() *source.Set {
 	})
 }
 
-// OnLanding has begin called when a source of files has something to land, and end when that is over.
-func (p *Pins) OnLanding(begin func(*config.Source) (end func())) { p.sources.Landing = begin }
+// OnLanding has begin called when sources have something to land, and end when that is over.
+func (p *Pins) OnLanding(begin func(...*config.Source) (end func())) { p.sources.Landing = begin }
 
 // Close ends the use of the snapshots.
 func (p *Pins) Close() { p.sources.Close() }

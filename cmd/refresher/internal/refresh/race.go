@@ -21,6 +21,9 @@ const maxRaces = 5
 var ErrOvertaken = errors.New("other runs kept refreshing the table first, so the backfill was not applied; " +
 	"repeat it with a smaller --chunk, or while the table is suspended")
 
+// ErrTimeout begins the error of a refresh that took too long.
+var ErrTimeout = errors.New("the refresh passed its timeout")
+
 // Refresh brings a table up to date, tidies it, and fills in the report. It returns the table's head as it
 // then is, also with an error.
 func (r *Refresher) Refresh(ctx context.Context, request Request, report *Report) (project.Head, error) {
@@ -32,9 +35,8 @@ func (r *Refresher) Refresh(ctx context.Context, request Request, report *Report
 	defer cancel()
 	head, err := r.refreshUntilSettled(limited, request, report)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil && !errors.Is(err, lake.ErrUnknownOutcome) {
-		err = fmt.Errorf("the refresh passed its timeout of %s; raise it at %s, "+
-			"or catch up with: refresher backfill %s", config.FormatDuration(t.Timeout), t.KeyAt("timeout"),
-			status.ShellWord(t.Name.String()))
+		err = fmt.Errorf("%w of %s; raise it at %s, or catch up with: refresher backfill %s",
+			ErrTimeout, config.FormatDuration(t.Timeout), t.KeyAt("timeout"), status.ShellWord(t.Name.String()))
 	}
 	return head, err
 }

@@ -67,7 +67,9 @@ type refresh struct {
 // refresh brings a table up to date with the pinned sources, and returns its new head.
 func (r *Refresher) refresh(ctx context.Context, request Request, report *Report) (project.Head, error) {
 	head := request.Table.Head
+	planned := request.announceIfSlow()
 	table, err := r.plan(ctx, request)
+	planned()
 	if err != nil {
 		return head, err
 	}
@@ -98,15 +100,20 @@ func (r *Refresher) refresh(ctx context.Context, request Request, report *Report
 // announce calls Starting. A table that only follows the clock is evaluated in idle runs too, which must
 // stay cheap, so for that one it waits to see whether the attempt takes long.
 func (w refresh) announce(s strategy) (ended func()) {
-	switch {
-	case w.Starting == nil:
-	case s.mustCommit:
-		w.Starting()
-	default:
-		timer := time.AfterFunc(time.Second, w.Starting)
-		return func() { timer.Stop() }
+	if w.Starting == nil || !s.mustCommit {
+		return w.announceIfSlow()
 	}
+	w.Starting()
 	return func() {}
+}
+
+// announceIfSlow calls Starting if a step that idle runs take too has not ended after a second.
+func (r Request) announceIfSlow() (ended func()) {
+	if r.Starting == nil {
+		return func() {}
+	}
+	timer := time.AfterFunc(time.Second, r.Starting)
+	return func() { timer.Stop() }
 }
 
 // attempt carries a strategy out and commits, or leaves the table as it was. Every commit is made here.

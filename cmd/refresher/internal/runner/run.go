@@ -71,7 +71,7 @@ func Run(ctx context.Context, p *project.Project, options Options, report func(r
 		defer r.job.board.Close()
 	} else {
 		r.findDue()
-		r.refresher.Pins.PinRoots(ctx, r.pinnedFirst())
+		r.refresher.Pins.PinRoots(ctx, r.pinnedFor(r.stages()[0]))
 	}
 	if !options.DryRun {
 		r.refresher.Indexes = sourceindex.Open(ctx, p)

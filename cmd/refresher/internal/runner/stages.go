@@ -7,15 +7,19 @@ import (
 
 	"github.com/refresher/refresher/cmd/refresher/internal/config"
 	"github.com/refresher/refresher/cmd/refresher/internal/journal"
+	"github.com/refresher/refresher/cmd/refresher/internal/postgres"
 	"github.com/refresher/refresher/cmd/refresher/internal/project"
+	"github.com/refresher/refresher/cmd/refresher/internal/refresh"
 )
 
 // longRefresh is the work after which an interrupted refresh may be why the run was stopped.
 const longRefresh = 30 * time.Second
 
-// ranAway reports a refresh that was still at work after a long time, as when a Job's deadline ends it.
-func ranAway(last journal.Entry) bool {
-	return strings.HasPrefix(last.Reason, errInterrupted.Error()) && last.DurationMS > longRefresh.Milliseconds()
+// ranAway reports a table whose last refresh passed its timeout, or was still at work after a long time, as when a
+// Job's deadline ends it. The others would wait for it again, and then share the machine with what is left of it.
+func ranAway(s journal.Summary) bool {
+	return s.Failures > 0 && strings.HasPrefix(s.LastFailure.Reason, refresh.ErrTimeout.Error()) ||
+		strings.HasPrefix(s.Last.Reason, errInterrupted.Error()) && s.Last.DurationMS > longRefresh.Milliseconds()
 }
 
 // stages splits the tables into groups that run one after another, each upstream first. Usually there is one.
@@ -42,7 +46,10 @@ func (r *run) stages() (stages [][]*project.Table) {
 		}
 	}
 	cleared := func(t *task) bool { return !t.isDue() || t.kills == 0 }
-	take(func(t *task) bool { return !t.isDue() || t.kills == 0 && !t.late })
+	// Landing a database may be what kills, and it is landed for all its readers at once.
+	suspects := slices.DeleteFunc(r.due(), func(t *project.Table) bool { return cleared(r.tasks[t]) })
+	exposed := r.sharingDatabases(suspects)
+	take(func(t *task) bool { return !t.isDue() || !t.late && !exposed[t.table] })
 	for take(cleared); len(left) > 0; take(cleared) {
 		// The one with the fewest kills is the likeliest to be innocent.
 		var next *task
@@ -63,18 +70,35 @@ func (r *run) dueIn(stage []*project.Table) []*project.Table {
 	return slices.DeleteFunc(slices.Clone(stage), func(t *project.Table) bool { return !r.tasks[t].isDue() })
 }
 
-// pinnedFirst lists the due tables whose sources are pinned as the run starts. Those of later stages wait, since
-// landing can get a run killed too. A database's sources cannot: they are all of one moment.
-func (r *run) pinnedFirst() (tables []*project.Table) {
-	inDatabase := func(s *config.Source) bool { return s.Type == config.SourcePostgres }
-	for i, stage := range r.stages() {
-		for _, t := range r.dueIn(stage) {
-			if i == 0 || slices.ContainsFunc(r.sourcesOf(t), inDatabase) {
-				tables = append(tables, t)
-			}
+// pinnedFor lists the tables whose sources are pinned as a stage starts. Those of later stages wait, since landing
+// can get a run killed too, unless they read the same database.
+func (r *run) pinnedFor(stage []*project.Table) []*project.Table {
+	together := r.sharingDatabases(r.dueIn(stage))
+	return slices.DeleteFunc(r.due(), func(t *project.Table) bool { return !together[t] })
+}
+
+// sharingDatabases adds to some tables the due ones that must be pinned with them, because a database's sources are
+// all of one moment.
+func (r *run) sharingDatabases(tables []*project.Table) map[*project.Table]bool {
+	places, readers := map[*config.Source]string{}, map[string][]*project.Table{}
+	for _, source := range r.Definitions.Sources {
+		places[source] = postgres.Place(source)
+	}
+	for _, t := range r.due() {
+		for _, source := range r.sourcesOf(t) {
+			readers[places[source]] = append(readers[places[source]], t)
 		}
 	}
-	return tables
+	delete(readers, "")
+	together := map[*project.Table]bool{}
+	for queue := slices.Clone(tables); len(queue) > 0; queue = queue[1:] {
+		together[queue[0]] = true
+		for _, source := range r.sourcesOf(queue[0]) {
+			queue = append(queue, readers[places[source]]...)
+			delete(readers, places[source])
+		}
+	}
+	return together
 }
 
 // sourcesOf lists the sources outside the catalog that a table reads itself.

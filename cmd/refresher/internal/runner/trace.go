@@ -37,7 +37,7 @@ func (r *run) startTracing(ctx context.Context) {
 	for table, t := range r.tasks {
 		summary := j.Table(table.Key())
 		t.kills, t.untried = summary.Kills, summary.Definition != r.schedule.edition(table)
-		t.late = ranAway(summary.Last) || slices.ContainsFunc(others.Unsure, func(trace journal.Trace) bool {
+		t.late = ranAway(summary) || slices.ContainsFunc(others.Unsure, func(trace journal.Trace) bool {
 			return slices.Contains(trace.Keys(), table.Key())
 		})
 	}
@@ -79,15 +79,17 @@ func (r *run) trace(t *task) (start func(), end func(failure error)) {
 	}
 }
 
-// traceLanding puts a source's readers in the trace while it is landed.
-func (r *run) traceLanding(source *config.Source) (end func()) {
+// traceLanding puts the readers of some sources in the trace while those are landed as one.
+func (r *run) traceLanding(sources ...*config.Source) (end func()) {
 	if r.tracer == nil {
 		return func() {}
 	}
 	var readers []journal.UnderWay
 	for _, table := range r.schedule.Graph.Tables {
-		if t := r.tasks[table]; t.rest == nil && slices.Contains(r.sourcesOf(table), source) {
-			readers = append(readers, r.underWay(t, source.Name.String()))
+		for _, source := range r.sourcesOf(table) {
+			if t := r.tasks[table]; t.rest == nil && slices.Contains(sources, source) {
+				readers = append(readers, r.underWay(t, source.Name.String()))
+			}
 		}
 	}
 	return r.tracer.Begin(nil, readers...)

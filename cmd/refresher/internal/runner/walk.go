@@ -65,7 +65,7 @@ func (r *run) walk(ctx context.Context, report func(*task)) (entries []journal.E
 				r.keep(ctx, journal.Run{Started: r.refresher.Clock.Now, Entries: entries})
 				entries = nil
 			}
-			r.refresher.Pins.PinRoots(ctx, r.dueIn(stage))
+			r.refresher.Pins.PinRoots(ctx, r.pinnedFor(stage))
 		}
 		entries = append(entries, r.walkStage(ctx, stage, report)...)
 	}

@@ -136,6 +136,20 @@ func TestATableThatKillsEveryRunIsFoundAndBacksOff(t *testing.T) {
 	}
 }
 
+func TestWithoutAScheduleATableThatKillsEveryRunIsTriedLast(t *testing.T) {
+	w := newWorld(t)
+	w.numbers("1")
+	w.define("m.hog", "from s.t")
+	w.killAt("01-01 10:00", "m.hog", "m/hog")
+	w.killAt("01-01 10:01", "m.hog", "m/hog")
+	w.killAt("01-01 10:02", "m.hog", "m/hog")
+	w.define("m.other", "from s.t")
+	w.killAt("01-01 10:03", "m.hog", "m/hog")
+	w.wantHistory("m.other", "initial")
+	w.runAt("01-01 10:03", "no_change initial")
+	w.wantHistory("m.hog", "skipped* failed* failed* failed* initial")
+}
+
 func TestOneEvictionIsNoFailure(t *testing.T) {
 	w := newWorld(t)
 	w.settings["schedule"] = "* * * * *"

@@ -188,6 +188,14 @@ func TestTimeoutFailsOnlyItsTable(t *testing.T) {
 	})
 	w.wantChange(w.expect(w.try(stuck, runner.Options{}), "failed initial")[0], 0, 0, "timeout of 50ms")
 	w.want("from m.copy, m.other", "1,2")
+
+	// Until it succeeds, it goes after the others.
+	w.expect(w.try(stuck, runner.Options{}), "no_change failed")
+	w.define("m.copy", "select id from s.t", object{"timeout": "1h"})
+	w.run("no_change incremental")
+	if all := w.run("no_change no_change"); all[0].Table != "m.copy" {
+		t.Errorf("%s came first", all[0].Table)
+	}
 }
 
 func TestIndependentTablesOverlap(t *testing.T) {

@@ -75,7 +75,7 @@ func (s *Set) database(definition *config.Source, allowDeletes bool) (*database,
 		}
 		db.sources, all = append(db.sources, other), append(all, options)
 	}
-	db.Database = postgres.OpenDatabase(all, s.Progress)
+	db.Database = postgres.OpenDatabase(all, s.Progress, s.Landing)
 	s.databases, s.closers = append(s.databases, db), append(s.closers, db.Close)
 	return db, nil
 }

@@ -65,8 +65,8 @@ type Options struct {
 	Progress func(source, activity string)
 	// OnLoss is that of [landing.Options].
 	OnLoss func(landing.Loss)
-	// Landing, if set, is told of a source of files that has something to land.
-	Landing func(*config.Source) (end func())
+	// Landing, if set, is told of sources that have something to land, and cannot do so apart.
+	Landing func(...*config.Source) (end func())
 	// Positions are those at which the tables that are loaded last read a source.
 	Positions func(config.Name) [][]byte
 	// NeededSnapshots are those that the configuration's tables last read of a source.
