@@ -45,6 +45,7 @@ func (a *app) demo(ctx context.Context) error {
 	query := func(ctx context.Context, p *project.Project, sql []string) error {
 		return a.query(ctx, p, sql[0], asof.Options{})
 	}
+	verify := func(ctx context.Context, p *project.Project, _ []string) error { return a.verify(ctx, p, nil, 0) }
 	shop, err := demo.Open(ctx, a.configPath)
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (a *app) demo(ctx context.Context) error {
 		{"Build the dynamic tables of " + a.configPath, run},
 		{"Change the shop", func() error { return write(shop.Change) }},
 		{"Refresh, reading little more than what changed", run},
-		{"Verify against a recompute", func() error { return a.onProject(a.verify)(ctx, nil) }},
+		{"Verify against a recompute", func() error { return a.onProject(verify)(ctx, nil) }},
 		{"Query: " + demoQuery, func() error { return a.onProject(query)(ctx, []string{demoQuery}) }},
 	} {
 		a.printf("%d. %s\n", i+1, step.title)

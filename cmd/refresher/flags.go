@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -37,6 +38,24 @@ func (c choice) Set(word string) error {
 
 func (c choice) String() string { return *c.value }
 func (choice) Type() string     { return "word" }
+
+// durationFlag is written as in the configuration.
+type durationFlag time.Duration
+
+func (d *durationFlag) Set(text string) error {
+	parsed, err := config.ParseDuration(text)
+	*d = durationFlag(parsed)
+	return err
+}
+
+func (d *durationFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return config.FormatDuration(time.Duration(*d))
+}
+
+func (*durationFlag) Type() string { return "duration" }
 
 // addCompletion makes the shell complete tables' names, from the configuration alone.
 func (a *app) addCompletion(root *cobra.Command) {

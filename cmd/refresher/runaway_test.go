@@ -107,9 +107,11 @@ tables:
 	if got := l.succeed("query", "--json", "from m.copy"); got != `{"id":1}`+"\n" || len(l.spillFolders()) > 0 {
 		t.Errorf("got %s, and the folders %v", got, l.spillFolders())
 	}
-	output, err := l.command(t.Context(), "validate", "m.planning").CombinedOutput()
-	if err == nil || !bytes.Contains(output, []byte("planning the query passed its timeout")) {
-		t.Errorf("validate: %v\n%s", err, output)
+	for _, command := range []string{"validate", "plan"} {
+		output, err := l.command(t.Context(), command, "m.planning").CombinedOutput()
+		if err == nil || !bytes.Contains(output, []byte("planning the query passed its timeout")) {
+			t.Errorf("%s: %v\n%s", command, err, output)
+		}
 	}
 }
 
@@ -126,17 +128,40 @@ func TestSignalStopsOneLongExpression(t *testing.T) {
 	}
 }
 
-func TestSignalStopsVerify(t *testing.T) {
+func TestARunawayKeepsVerifyFromNoOtherTable(t *testing.T) {
 	t.Parallel()
 	testenv.LongOnly(t)
-	l := diskLake(t, `tables: [{name: m.t, sql: "select levenshtein(repeat('a', id), repeat('b', id)) as d from s.t"}]`)
+	const tables = `
+tables:
+  - {name: m.t, timeout: %s, sql: "select levenshtein(repeat('a', id), repeat('b', id)) as d from s.t"}
+  - {name: m.other, sql: select 1 as id}
+`
+	l := diskLake(t, fmt.Sprintf(tables, "1h"))
 	l.succeed("run")
 	// Only a source that was changed in place makes a query endless that once ended.
 	check(t, setTable(t.Context(), l.config, "s.u", "select 3000000 as id"))
 	files, err := filepath.Glob(filepath.Join(filepath.Dir(l.config), "warehouse/s/[tu]/data/*.parquet"))
 	check(t, err)
 	check(t, os.Rename(files[1], files[0]))
-	l.wantStopped("verify")
+
+	output, err := l.command(t.Context(), "verify", "--timeout=1s").CombinedOutput()
+	if err == nil || !bytes.Contains(output, []byte("m.t: it passed --timeout of 1s")) ||
+		!bytes.Contains(output, []byte("m.other")) {
+		t.Errorf("%v\n%s", err, output)
+	}
+
+	check(t, os.WriteFile(l.config, fmt.Appendf(nil, tables, "1s"), 0o600))
+	command := l.command(t.Context(), "verify")
+	stdout, err := command.StdoutPipe()
+	check(t, err)
+	check(t, command.Start())
+	if line, err := bufio.NewReader(stdout).ReadString('\n'); !strings.HasPrefix(line, "m.other  ok") {
+		t.Errorf("verify began with %q, %v", line, err)
+	}
+	check(t, command.Process.Signal(syscall.SIGTERM))
+	if err := command.Wait(); command.ProcessState.ExitCode() != exitFailed || len(l.spillFolders()) > 0 {
+		t.Errorf("%v, leaving %v", err, l.spillFolders())
+	}
 }
 
 func (l bucketLake) wantStopped(args ...string) {
@@ -191,7 +216,8 @@ func (l bucketLake) traces() []string {
 func TestServeStartsAgainToEndAnExpression(t *testing.T) {
 	t.Parallel()
 	testenv.LongOnly(t)
-	l := diskLake(t, fmt.Sprintf("tables: [{name: m.hog, timeout: 2s, sql: %q}]", endless))
+	// On a slow machine the timeout may pass before the expression starts, and then a later run gets that far.
+	l := diskLake(t, fmt.Sprintf("schedule: '@every 1s'\ntables: [{name: m.hog, timeout: 2s, sql: %q}]", endless))
 	ctx, cancel := context.WithCancel(t.Context())
 	command := l.command(ctx, "serve", "--listen=127.0.0.1:0")
 	stderr, err := command.StderrPipe()

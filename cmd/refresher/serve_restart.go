@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"os/signal"
 	"syscall"
 
 	"github.com/refresher/refresher/internal/kernel"
@@ -19,6 +20,10 @@ func (s *server) shedAbandoned(ctx context.Context) {
 		return
 	}
 	s.log().Warn("starting again, to end a query that passed its timeout and cannot be interrupted")
+	// The new start would not know of a signal that this one had caught, so from here on a signal ends the process.
+	if signal.Reset(os.Interrupt, syscall.SIGTERM); ctx.Err() != nil {
+		return
+	}
 	program, err := os.Executable()
 	if err == nil {
 		err = syscall.Exec(program, os.Args, os.Environ())

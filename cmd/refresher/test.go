@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +13,8 @@ import (
 )
 
 func (a *app) testCommand() *cobra.Command {
-	return a.reporting(&cobra.Command{
+	var timeout time.Duration
+	command := a.reporting(&cobra.Command{
 		Use:   "test [TABLE...]",
 		Short: "Run the dbt project's data tests",
 		Long: `Run the dbt project's data tests, or those that read the named tables.
@@ -21,12 +23,16 @@ Each test sees its tables and sources as of one moment. It refreshes nothing. Th
 exit code is 1 if a test fails or cannot be run, and 0 if it only warns.`,
 		Example: `  refresher test
   refresher test main.orders --json`,
-	}, a.onProject(a.test))
+	}, a.onProject(func(ctx context.Context, p *project.Project, tables []string) error {
+		return a.test(ctx, p, tables, timeout)
+	}))
+	command.Flags().Var((*durationFlag)(&timeout), "timeout", "give up on a test after `DURATION`, such as 10m")
+	return command
 }
 
-func (a *app) test(ctx context.Context, p *project.Project, tables []string) error {
+func (a *app) test(ctx context.Context, p *project.Project, tables []string, timeout time.Duration) error {
 	counts := map[string]int{}
-	err := inspect.Test(ctx, p, tables, func(r inspect.TestResult) {
+	err := inspect.Test(ctx, p, tables, timeout, func(r inspect.TestResult) {
 		counts[r.Status]++
 		if a.json {
 			a.printJSON(struct {

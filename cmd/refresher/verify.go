@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,8 @@ import (
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	return a.reporting(&cobra.Command{
+	var timeout time.Duration
+	command := a.reporting(&cobra.Command{
 		Use:   "verify [TABLE...]",
 		Short: "Compare tables with a recompute of their SQL",
 		Long: `Run each table's own SQL from scratch, at the source snapshots and the clock of its
@@ -25,12 +27,16 @@ Rows that differ are printed, and the exit code is 1. It is 1 too for a table th
 cannot be compared. Frozen rows are counted, and not compared.`,
 		Example: `  refresher verify
   refresher verify mart.daily_revenue --json`,
-	}, a.onProject(a.verify))
+	}, a.onProject(func(ctx context.Context, p *project.Project, tables []string) error {
+		return a.verify(ctx, p, tables, timeout)
+	}))
+	command.Flags().Var((*durationFlag)(&timeout), "timeout", "give up on a table after `DURATION`, such as 10m")
+	return command
 }
 
-func (a *app) verify(ctx context.Context, p *project.Project, tables []string) error {
+func (a *app) verify(ctx context.Context, p *project.Project, tables []string, timeout time.Duration) error {
 	var notes []string
-	err := inspect.Verify(ctx, p, tables, func(v inspect.Verification) {
+	err := inspect.Verify(ctx, p, tables, timeout, func(v inspect.Verification) {
 		switch outcome := v.Outcome(); {
 		case v.Err != nil:
 		case outcome == verify.Differs:

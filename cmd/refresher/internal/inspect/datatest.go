@@ -31,8 +31,11 @@ type TestResult struct {
 	Err      error    `json:"-"`
 }
 
-// Test runs the dbt project's data tests that depend on the named tables. No names means all.
-func Test(ctx context.Context, p *project.Project, names []string, report func(TestResult)) error {
+// Test runs the dbt project's data tests that depend on the named tables. No names means all. A timeout that is not
+// 0 applies to each test.
+func Test(
+	ctx context.Context, p *project.Project, names []string, timeout time.Duration, report func(TestResult),
+) error {
 	tests, err := testsOf(p.Definitions, names)
 	if err != nil {
 		return err
@@ -45,7 +48,10 @@ func Test(ctx context.Context, p *project.Project, names []string, report func(T
 	for _, test := range tests {
 		p.Progress(test.Name, "testing")
 		result := TestResult{Test: test.Name}
-		if result.Err = runTest(ctx, m, test, &result); ctx.Err() != nil {
+		result.Err = within(ctx, timeout, func(ctx context.Context) error {
+			return runTest(ctx, m, test, &result)
+		})
+		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if result.Err != nil {
 			result.Status = TestError

@@ -64,7 +64,10 @@ func (m *moments) bind(ctx context.Context, sql config.SQL) (_ *project.AdHoc, c
 	if query, err := m.asStored(ctx, of, tables, read); err == nil {
 		return query, nil, nil
 	}
-	m.catchUp(ctx)
+	if m.catchUp(ctx); ctx.Err() != nil {
+		m.caughtUp = nil // It may have missed tables, and must not serve the next test.
+		return nil, nil, ctx.Err()
+	}
 	for _, t := range read {
 		if m.behind[t] {
 			computed = append(computed, t.Name.String())

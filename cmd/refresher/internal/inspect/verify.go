@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -17,6 +18,9 @@ import (
 
 const runFirst = "verify it after the next refresher run"
 
+// leastTurn is the time that a table gets before it makes way, also where its timeout is shorter.
+const leastTurn = 3 * time.Second
+
 // Verification compares a table with its query. Verdict is nil if Err is set.
 type Verification struct {
 	Table string
@@ -25,8 +29,13 @@ type Verification struct {
 }
 
 // Verify recomputes the named tables at the snapshots and clock of their last
-// commits, and compares. No names means all.
-func Verify(ctx context.Context, p *project.Project, names []string, report func(Verification)) error {
+// commits, and compares. No names means all. A timeout that is not 0 applies to each table.
+//
+// A table's own timeout is for a refresh, and recomputing may rightly take longer. So a table that passes it does not
+// fail, but makes way for the others and starts again after them.
+func Verify(
+	ctx context.Context, p *project.Project, names []string, timeout time.Duration, report func(Verification),
+) error {
 	tables, err := p.Definitions.Named(names)
 	if err != nil {
 		return err
@@ -36,16 +45,34 @@ func Verify(ctx context.Context, p *project.Project, names []string, report func
 	project.InParallel(tables, func(i int, t *config.Table) { heads[i], failures[i] = p.Heads.Load(ctx, t) })
 	pins := p.NewPins(source.AsLanded)
 	defer pins.Close()
-	for i, t := range tables {
-		v := Verification{Table: t.Name.String(), Err: failures[i]}
+	verifyWithin := func(i int, limit time.Duration) Verification {
+		v := Verification{Table: tables[i].Name.String(), Err: failures[i]}
 		if v.Err == nil {
 			p.Progress(v.Table, "verifying")
-			v.Verdict, v.Err = verifyTable(ctx, p, pins, t, heads[i])
+			v.Err = within(ctx, limit, func(ctx context.Context) (err error) {
+				v.Verdict, err = verifyTable(ctx, p, pins, tables[i], heads[i])
+				return err
+			})
 		}
 		if v.Err != nil {
 			v.Verdict = nil
 		}
-		report(v)
+		return v
+	}
+	var slow []int
+	for i, t := range tables {
+		if timeout > 0 || t.Timeout == 0 || i == len(tables)-1 {
+			report(verifyWithin(i, timeout))
+		} else if v := verifyWithin(i, max(t.Timeout, leastTurn)); !errors.Is(v.Err, errTimeout) {
+			report(v)
+		} else {
+			p.Log.Warn("the table takes longer than its timeout, so it is verified after the others; "+
+				"--timeout sets a limit", "table", v.Table)
+			slow = append(slow, i)
+		}
+	}
+	for _, i := range slow {
+		report(verifyWithin(i, 0))
 	}
 	return nil
 }

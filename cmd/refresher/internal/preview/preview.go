@@ -143,7 +143,7 @@ func (v *preview) visit(ctx context.Context, t *project.Table) Change {
 
 // refresh makes a table's next commit on the overlay, and describes it.
 func (v *preview) refresh(ctx context.Context, t *project.Table, change *Change) error {
-	planned, err := v.Plan(ctx, t, v.pins)
+	planned, err := v.PlanInTime(ctx, t, v.pins)
 	if err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ func (p *Project) PlanAll(ctx context.Context, graph *Graph, pins *Pins) (previe
 		case at >= 0:
 			preview.Blocked, preview.Err = true, fmt.Errorf("not checked, because it reads %s", upstream[at].Name)
 		default:
-			if preview.Planned, preview.Err = p.planInTime(ctx, t, pins); preview.Err == nil {
+			if preview.Planned, preview.Err = p.PlanInTime(ctx, t, pins); preview.Err == nil {
 				pins.Foresee(t, preview.Planned.Foreseen())
 				_, preview.Err = p.Lake.InState()
 			}

@@ -27,6 +27,7 @@ func inTime[T any](ctx context.Context, t *config.Table, step func(context.Conte
 	return result, err
 }
 
-func (p *Project) planInTime(ctx context.Context, t *Table, pins *Pins) (*Planned, error) {
+// PlanInTime is Plan within the table's timeout.
+func (p *Project) PlanInTime(ctx context.Context, t *Table, pins *Pins) (*Planned, error) {
 	return inTime(ctx, t.Table, func(ctx context.Context) (*Planned, error) { return p.Plan(ctx, t, pins) })
 }

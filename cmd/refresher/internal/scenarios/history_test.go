@@ -218,7 +218,7 @@ func TestADbtHistoryRewritesAVersionOnlyToCloseIt(t *testing.T) {
 		p := must(project.Open(t.Context(), c, project.Surroundings{}))
 		var all reports
 		w.check(runner.Run(t.Context(), p, inJanuary(1+i), w.collect(&all)))
-		w.check(inspect.Verify(t.Context(), p, nil, func(v inspect.Verification) {
+		w.check(inspect.Verify(t.Context(), p, nil, 0, func(v inspect.Verification) {
 			if v.Err != nil || !v.Equal() {
 				t.Errorf("verify: %v %+v after %+v", v.Err, v.Verdict, all)
 			}

@@ -212,7 +212,7 @@ func TestVerifyFindsFaultsInKeyedTables(t *testing.T) {
 		w.set("m.h", "select id::bigint as id, v, n::bigint as n, timestamptz '2025-01-01' as valid_from, "+
 			"if(closed, valid_from, null) as valid_to from (values "+rows+") t(id, v, n, closed)")
 		p := w.open()
-		w.check(inspect.Verify(t.Context(), p, nil, func(v inspect.Verification) {
+		w.check(inspect.Verify(t.Context(), p, nil, 0, func(v inspect.Verification) {
 			if v.Err != nil || [2]int64{v.Missing, v.Extra} != want {
 				t.Errorf("%s: got %v %+v, want missing and extra %v", rows, v.Err, v.Verdict, want)
 			}

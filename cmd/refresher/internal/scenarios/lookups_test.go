@@ -193,7 +193,7 @@ func TestRecomputesReadOnlyTheFilesThatCanMatch(t *testing.T) {
 			}
 		}},
 		{"verify", func(ctx context.Context, p *project.Project) {
-			w.check(inspect.Verify(ctx, p, nil, func(v inspect.Verification) {
+			w.check(inspect.Verify(ctx, p, nil, 0, func(v inspect.Verification) {
 				if v.Err != nil || !v.Equal() {
 					t.Errorf("verify %s: %v %+v", v.Table, v.Err, v.Verdict)
 				}

@@ -138,7 +138,7 @@ func TestVerifyShowsDifferingRows(t *testing.T) {
 	p := w.open()
 	defer p.Close()
 	var got inspect.Verification
-	w.check(inspect.Verify(t.Context(), p, nil, func(v inspect.Verification) { got = v }))
+	w.check(inspect.Verify(t.Context(), p, nil, 0, func(v inspect.Verification) { got = v }))
 	if got.Err != nil || got.Missing != 1 || got.Extra != 2 || len(got.Samples) != 2 {
 		t.Errorf("got %v, %+v", got.Err, got.Verdict)
 	}

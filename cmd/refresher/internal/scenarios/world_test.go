@@ -235,7 +235,7 @@ func (w *world) verify() {
 	w.Helper()
 	p := w.open()
 	defer p.Close()
-	w.check(inspect.Verify(w.Context(), p, nil, func(v inspect.Verification) {
+	w.check(inspect.Verify(w.Context(), p, nil, 0, func(v inspect.Verification) {
 		if v.Err != nil || !v.Equal() || v.Skipped != "" {
 			w.Errorf("verify %s: %v %+v", v.Table, v.Err, v.Verdict)
 		}
