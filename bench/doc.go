@@ -41,9 +41,10 @@
 //	           of 100 KB (longer), 1,000 columns (wide), and a join in which nine rows in ten
 //	           have one key (skewed). Each is built, refreshed once, maintained, verified and
 //	           queried, under a limit of its own.
-//	pods       The first builds of latest, sessions and star by 1, 2 and 8 pods of one job, which
-//	           taskset keeps to one core each, and then one refresh by a single process. With
-//	           more pods than cores only CPU time counts. It ignores --rounds.
+//	pods       The first builds of latest, sessions and star by 1, 2, 8 and 16 pods of one job, which
+//	           taskset keeps to one core each, and then one refresh by a single process. Then a
+//	           backfill of star in 16 chunks, by 1, 2 and 8 shards. With more pods than cores only
+//	           CPU time counts. It ignores --rounds.
 //	postgres   A table of a million accounts per unit of scale, on the server that --postgres names,
 //	           and their sums by branch. 0.1% are updated at uniformly random keys. Mode changes is
 //	           timed in every round, and mode mirror in the last --recomputes. Both are checked

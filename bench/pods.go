@@ -16,17 +16,21 @@ import (
 
 const podsWorkload = "pods"
 
-// podCounts start with one, which the others are compared with.
-var podCounts = []int{1, 2, 8}
+// podCounts start with one, which the others are compared with. The last is enough for an exchange.
+var podCounts = []int{1, 2, 8, 16}
 
-// podsTiming is a first build that the pods of one job shared.
+// backfillChunks is a number that the pods can share evenly.
+const backfillChunks = 16
+
+// podsTiming is a first build or a backfill that some pods shared.
 type podsTiming struct {
 	Workload string  `json:"workload"`
+	Backfill bool    `json:"backfill,omitempty"`
 	Scale    float64 `json:"scale"`
 	// Seconds is until the last pod has ended. It is 0 if there were more pods than cores.
 	Seconds float64    `json:"seconds"`
 	Pods    []*process `json:"pods"`
-	// Next is the refresh that one process made after it.
+	// Next is the refresh that one process made after a build.
 	Next sample `json:"next_refresh"`
 }
 
@@ -74,19 +78,70 @@ func podsTrial(ctx context.Context, o *options, t trial) (all []*podsTiming, err
 			err = errors.Join(err, fmt.Errorf("after %d pods: %q %+v", podCounts[i], s.Wrong, s.Refresh.Tables))
 		}
 	}
-	return all, err
+	if err != nil || t.name != "star" {
+		return all, err
+	}
+	for _, pods := range podCounts[:3] {
+		timing, err := r.backfillInPods(ctx, pods)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, timing)
+	}
+	return all, nil
 }
 
-// buildInPods keeps each pod to one core, which it shares with others if there are too few.
 func (r *rig) buildInPods(ctx context.Context, namespace string, pods int) (*podsTiming, error) {
+	args := []string{"run"}
+	// One pod is no job, and waits for no other.
+	if pods > 1 {
+		args = append(args, "--job", namespace)
+	}
+	timing, err := r.inPods(ctx, namespace, pods, func(int) []string { return args })
+	built := func(p *process) bool { return p.table(r.name).Action == "initial" }
+	if err == nil && !slices.ContainsFunc(timing.Pods, built) {
+		err = fmt.Errorf("none of %d pods built the table: %+v", pods, timing.Pods[0].Tables)
+	}
+	return timing, err
+}
+
+// backfillInPods recomputes the sales of the table that one pod built. The peer has checked those, so none may change.
+func (r *rig) backfillInPods(ctx context.Context, pods int) (*podsTiming, error) {
+	namespace, chunk := r.modes[0], portion(salesPerScale, r.data.scale)/backfillChunks
+	timing, err := r.inPods(ctx, namespace, pods, func(pod int) []string {
+		return []string{
+			"backfill", namespace + "." + r.name, "--restart", "--column=sale_id", "--from=0",
+			fmt.Sprint("--to=", chunk*backfillChunks), fmt.Sprint("--chunk=", chunk),
+			fmt.Sprintf("--shard=%d/%d", pod, pods),
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	timing.Backfill = true
+	for _, p := range timing.Pods {
+		for _, report := range p.Tables {
+			if report.Action == "failed" || report.RowsInserted+report.RowsDeleted > 0 {
+				return nil, fmt.Errorf("the backfill by %d pods: %+v", pods, report)
+			}
+		}
+	}
+	return timing, nil
+}
+
+// inPods keeps each pod to one core, which it shares with others if there are too few.
+func (r *rig) inPods(ctx context.Context, namespace string, pods int, args func(pod int) []string) (*podsTiming, error) {
 	timing := &podsTiming{Workload: r.name, Scale: r.data.scale, Pods: make([]*process, pods)}
 	group, ctx := errgroup.WithContext(ctx)
 	started := time.Now()
 	for i := range pods {
 		group.Go(func() (err error) {
+			command := []string{
+				"taskset", "--cpu-list", strconv.Itoa(i % runtime.NumCPU()),
+				r.options.binary, "--config", r.path(namespace + ".yaml"),
+			}
 			timing.Pods[i], err = timeProcess(ctx, r.path(fmt.Sprint("scratch", i)),
-				"taskset", "--cpu-list", strconv.Itoa(i%runtime.NumCPU()),
-				r.options.binary, "run", "--json", "--job", namespace, "--config", r.path(namespace+".yaml"))
+				slices.Concat(command, args(i), []string{"--json"})...)
 			return err
 		})
 	}
@@ -96,10 +151,8 @@ func (r *rig) buildInPods(ctx context.Context, namespace string, pods int) (*pod
 	if pods <= runtime.NumCPU() {
 		timing.Seconds = time.Since(started).Seconds()
 	}
-	log.Printf("%s: %d pods: %.2f s, %.2f s of CPU in the busiest", r.title(), pods, timing.Seconds, timing.busiest())
-	if !slices.ContainsFunc(timing.Pods, func(p *process) bool { return p.table(r.name).Action == "initial" }) {
-		return nil, fmt.Errorf("none of %d pods built the table: %+v", pods, timing.Pods[0].Tables)
-	}
+	log.Printf("%s: %s by %d pods: %.2f s, %.2f s of CPU in the busiest",
+		r.title(), args(0)[0], pods, timing.Seconds, timing.busiest())
 	return timing, nil
 }
 
@@ -110,16 +163,23 @@ func (t *podsTiming) busiest() (seconds float64) {
 	return seconds
 }
 
+func (p *process) bytesRead() int64 {
+	return sum(p.Tables, func(t tableReport) int64 { return t.BytesRead })
+}
+
 func podsGrid(all []*podsTiming) *grid {
-	g := &grid{title: "First builds by pods with one core each",
-		header: "Work | Pods | Build, s | Times as fast | CPU of the busiest, s | Of one alone | CPU of all, s | " +
+	g := &grid{title: "First builds, and a backfill, by pods with one core each",
+		header: "Work | Pods | Time, s | Times as fast | CPU of the busiest, s | Of one alone | CPU of all, s | " +
 			"Read by all | Peak memory | Next refresh, rows read | Results"}
 	var alone *podsTiming
 	for _, t := range all {
 		if len(t.Pods) == 1 {
 			alone = t
 		}
-		if t.Next.Refresh == nil {
+		work, next := t.Workload+" backfill", ""
+		if t.Next.Refresh != nil {
+			work, next = t.Workload, fmt.Sprint(t.Next.Refresh.table(t.Workload).RowsRead)
+		} else if !t.Backfill {
 			continue
 		}
 		seconds, speedup, verdict := "", "", "equal"
@@ -133,11 +193,10 @@ func podsGrid(all []*podsTiming) *grid {
 		for _, p := range t.Pods {
 			peak = max(peak, p.PeakBytes)
 		}
-		g.add(fmt.Sprintf("%s, scale %g", t.Workload, t.Scale), fmt.Sprint(len(t.Pods)), seconds, speedup,
+		g.add(fmt.Sprintf("%s, scale %g", work, t.Scale), fmt.Sprint(len(t.Pods)), seconds, speedup,
 			figure(t.busiest()), fmt.Sprintf("%.0f%%", 100*t.busiest()/alone.busiest()),
 			figure(sum(t.Pods, func(p *process) float64 { return p.CPUSeconds })),
-			size(sum(t.Pods, func(p *process) int64 { return p.table(t.Workload).BytesRead })),
-			size(peak), fmt.Sprint(t.Next.Refresh.table(t.Workload).RowsRead), verdict)
+			size(sum(t.Pods, (*process).bytesRead)), size(peak), next, verdict)
 	}
 	return g
 }
