@@ -125,9 +125,9 @@ func (s *splitRefresh) exchange(division delta.Division) (err error) {
 	}
 	s.w.paths.split.exchanges++
 	var scratch storage
-	all := state.Begin(&scratch, "/exchange", nil, 1)
+	all := state.BeginScratch(&scratch, "/exchange", 1)
 	for n := range int64(division.Shards) {
-		job, own := s.job, state.Begin(&scratch, "/exchange", nil, 1)
+		job, own := s.job, state.BeginScratch(&scratch, "/exchange", 1)
 		job.Shard, job.Exchange = &delta.Shard{Division: division}, own
 		for _, input := range s.plan.Inputs() {
 			piece := s.w.source(input.Name)

@@ -31,6 +31,8 @@ type Attempt struct {
 	uploads  *parquetio.Uploads
 	prefix   string
 	sequence int64
+	// scratch is as in [parquetio.WriteOptions].
+	scratch  int64
 	runs     atomic.Int64
 	rowsRead atomic.Int64
 
@@ -55,6 +57,16 @@ func Begin(storage Storage, folder string, base *Manifest, sequence int64) *Atte
 	if base != nil {
 		maps.Copy(a.arrangements, base.stored.Arrangements)
 	}
+	return a
+}
+
+// BeginScratch starts an attempt that is never committed. Its runs are written once and read once, in stretches of
+// about so many rows that have the same keys.
+func BeginScratch(storage Storage, folder string, stretch int64) *Attempt {
+	// A reader decodes the whole row groups at both ends of its stretch.
+	const groupsPerStretch, least, most = 4, 512, 32 << 10
+	a := Begin(storage, folder, nil, 0)
+	a.scratch = min(max(stretch/groupsPerStretch, least), most)
 	return a
 }
 

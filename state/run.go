@@ -27,7 +27,7 @@ func (a *Attempt) writeRun(ctx context.Context, keys int, rows array.RecordReade
 	written := run{Through: a.sequence, Prefix: fmt.Sprintf("%s-%d", a.prefix, a.runs.Add(1))}
 	ranges := map[int][]filter.Stats{}
 	writer := parquetio.NewWriter(stored, parquetio.WriteOptions{
-		Scattered: keys > 0,
+		Scattered: keys > 0, Scratch: a.scratch,
 		Observe: func(file int, group arrow.RecordBatch) {
 			ranges[file] = widen(ranges[file], group.Columns()[:keys])
 		},

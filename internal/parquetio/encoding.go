@@ -23,6 +23,8 @@ func chooseProperties(sample arrow.RecordBatch, options WriteOptions) (*parquet.
 	codec := compress.Codecs.Zstd
 	if options.Codec != nil {
 		codec = *options.Codec
+	} else if options.Scratch > 0 {
+		codec = compress.Codecs.Snappy
 	}
 	properties := []parquet.WriterProperty{
 		parquet.WithCompression(codec),
@@ -53,6 +55,7 @@ func chooseProperties(sample arrow.RecordBatch, options WriteOptions) (*parquet.
 			// with field b of a struct a.
 		case traits.long:
 			properties = append(properties, parquet.WithStatsFor(path, false))
+		case options.Scratch > 0:
 		case (traits.ascending || isInteger(stored.Column(i)) && !traits.repetitive) && !options.Portable:
 			// Deltas take only the bits that the values' range needs, which zstd does not find in small pages.
 			properties = append(properties, parquet.WithEncodingFor(path, parquet.Encodings.DeltaBinaryPacked))

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -47,6 +48,9 @@ type WriteOptions struct {
 	Single bool
 	// Scattered writes small row groups, for data that is looked up by many keys at once.
 	Scattered bool
+	// Scratch, if set, is the number of rows in a row group of data that is read once, in long stretches. Its files
+	// are large, and quick to write rather than small.
+	Scratch int64
 	// Portable keeps to plain and dictionary encoding, for files that other engines read.
 	Portable bool
 }
@@ -199,7 +203,7 @@ func (w *Writer) groupRows() int64 {
 	if w.options.Single {
 		return 1 << 20
 	}
-	return int64(baseGroupRows * w.growth() / w.split())
+	return cmp.Or(w.options.Scratch, int64(baseGroupRows*w.growth()/w.split()))
 }
 
 // groupBytes is a batch, or more where many columns would make each one's chunk too short to repay its header,
@@ -225,7 +229,7 @@ func (w *Writer) fileIsFull() bool {
 	}
 	size, groups := w.file.size(), w.file.groups
 	footer := int64(groups * w.schema.NumFields() * footerPerChunk)
-	enoughGroups := float64(groups) >= baseFileGroups*w.growth()*w.split()
+	enoughGroups := w.options.Scratch == 0 && float64(groups) >= baseFileGroups*w.growth()*w.split()
 	return size >= w.options.FileBytes || enoughGroups && 2*footer > size/int64(groups)
 }
 

@@ -10,7 +10,13 @@ import (
 )
 
 func (a *attempt) newExchange() *state.Attempt {
-	return state.Begin(a.Project.Lake.Storage, a.strategy.sharing.Exchange(), nil, a.files.Sequence())
+	var rows int64
+	for _, in := range a.table.Inputs {
+		rows = max(rows, in.Snapshot.Size())
+	}
+	// Each piece has a stretch for each shard.
+	count := int64(a.strategy.sharing.task.Shards)
+	return state.BeginScratch(a.Project.Lake.Storage, a.strategy.sharing.Exchange(), rows/count/count)
 }
 
 // exchangePiece reads the task's piece of the sources, and stores its rows by the shard that they belong to.
