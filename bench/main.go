@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,6 +20,7 @@ type options struct {
 	scale              float64
 	rounds, recomputes int
 	only, tables       []string
+	pods               []int
 	store, memoryLimit string
 	binary, work       string
 	json, chart        string
@@ -52,7 +54,7 @@ func dispatch(ctx context.Context, args []string) error {
 }
 
 func parse(args []string) (*options, error) {
-	o := &options{only: workloadNames()}
+	o := &options{only: workloadNames(), pods: []int{1, 2, 8, 16}}
 	list := func(into *[]string) func(string) error {
 		return func(text string) error { *into = strings.Split(text, ","); return nil }
 	}
@@ -63,6 +65,8 @@ func parse(args []string) (*options, error) {
 		"the last `N` rounds are also recomputed by the peer, and checked; 0 is for profiling, and reports nothing")
 	flags.Func("only", "a comma-separated `list` of workloads: "+strings.Join(o.only, ", "), list(&o.only))
 	flags.Func("tables", "a comma-separated `list` of the dynamic tables to keep, such as q03,q09", list(&o.tables))
+	flags.Func("pods", "a comma-separated `list` of the numbers of pods to compare with one (default 2,8,16)",
+		func(text string) error { return json.Unmarshal([]byte("[1,"+text+"]"), &o.pods) })
 	flags.StringVar(&o.store,
 		"store", onFolder, "where the lake is: "+strings.Join(stores, ", ")+"; S3 needs minio on PATH")
 	flags.StringVar(&o.memoryLimit, "memory-limit", "", "refresher's memory_limit, such as 2GiB")
@@ -89,6 +93,8 @@ func parse(args []string) (*options, error) {
 		return nil, fmt.Errorf("unexpected argument %q; choose workloads with --only", flags.Arg(0))
 	case !(o.scale >= 0.001) || o.rounds < 0 || o.recomputes < 0:
 		return nil, errors.New("--scale must be at least 0.001, and --rounds and --recomputes at least 0")
+	case slices.Min(o.pods[1:]) < 2:
+		return nil, errors.New("--pods must list numbers from 2 up")
 	case !slices.Contains(stores, o.store):
 		return nil, fmt.Errorf("--store must be one of %s", strings.Join(stores, ", "))
 	case o.leave && o.store != onFolder:

@@ -16,9 +16,6 @@ import (
 
 const podsWorkload = "pods"
 
-// podCounts start with one, which the others are compared with. The last is enough for an exchange.
-var podCounts = []int{1, 2, 8, 16}
-
 // backfillChunks is a number that the pods can share evenly.
 const backfillChunks = 16
 
@@ -56,7 +53,7 @@ func podsTrial(ctx context.Context, o *options, t trial) (all []*podsTiming, err
 		return nil, err
 	}
 	r.modes = nil
-	for _, pods := range podCounts {
+	for _, pods := range o.pods {
 		namespace := fmt.Sprint("pods", pods)
 		tables := []map[string]any{{"name": namespace + "." + t.name, "sql": r.tables[0].SQL}}
 		if err := writeJSON(r.path(namespace+".yaml"), r.configOf(namespace, tables)); err != nil {
@@ -75,13 +72,13 @@ func podsTrial(ctx context.Context, o *options, t trial) (all []*podsTiming, err
 	samples, err := r.measure(ctx, true)
 	for i, s := range samples {
 		if all[i].Next = s; len(s.Wrong) > 0 || s.Refresh.table(t.name).Action != "incremental" {
-			err = errors.Join(err, fmt.Errorf("after %d pods: %q %+v", podCounts[i], s.Wrong, s.Refresh.Tables))
+			err = errors.Join(err, fmt.Errorf("after %d pods: %q %+v", o.pods[i], s.Wrong, s.Refresh.Tables))
 		}
 	}
 	if err != nil || t.name != "star" {
 		return all, err
 	}
-	for _, pods := range podCounts[:3] {
+	for _, pods := range o.pods[:min(len(o.pods), 3)] {
 		timing, err := r.backfillInPods(ctx, pods)
 		if err != nil {
 			return all, err
