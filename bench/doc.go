@@ -31,7 +31,7 @@
 //	idle       100 tables, and no change.
 //	trickle    100 small tables with joins, at any scale, and one changed row that reaches them all.
 //	storage    tpch on a folder, on MinIO, and on MinIO behind a proxy that adds 20 ms.
-//	memory     tpch with a memory_limit of 2GiB.
+//	memory     tpch with a memory_limit of 2GiB by default.
 //	edits      Queries 1, 3 and 9 of tpch, each built alone and then edited four times above its aggregate:
 //	           a final expression, HAVING, a join and a rename. It ignores --rounds.
 //	pace       An hour of runs, one every 5 minutes, on 300,000 payments per unit of scale. 0.1% more are

@@ -2,14 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/refresher/refresher/internal/budget"
 	"github.com/refresher/refresher/internal/sq"
 )
 
@@ -87,66 +83,4 @@ func (r *rig) measureCommands(ctx context.Context, s *series) error {
 		s.Commands[args[0]] = p
 	}
 	return nil
-}
-
-// bound is the peak that a series must stay within, or 0 if its limit is not one for which that is promised.
-func (s *series) bound() int64 {
-	for unit, bytes := range map[string]float64{"MiB": 1 << 20, "GiB": 1 << 30, "MB": 1e6, "GB": 1e9} {
-		number, err := strconv.ParseFloat(strings.TrimSuffix(s.MemoryLimit, unit), 64)
-		if err == nil && number*bytes >= 512<<20 {
-			return budget.Peak(int64(number * bytes))
-		}
-	}
-	return 0
-}
-
-// peaks are those of the build, the refreshes, maintain, verify and query, with 0 for what did not run.
-func (s *series) peaks() []int64 {
-	peaks := []int64{s.Build.Refresh.PeakBytes, s.peak(), 0, 0, 0}
-	for _, runs := range s.Alone {
-		for _, run := range runs {
-			peaks[1] = max(peaks[1], run.PeakBytes)
-		}
-	}
-	for i, command := range []string{"maintain", "verify", "query"} {
-		if p := s.Commands[command]; p != nil {
-			peaks[2+i] = p.PeakBytes
-		}
-	}
-	return peaks
-}
-
-func peakMemory(all []*series) *grid {
-	g := &grid{
-		title:  "Peak memory against the bound",
-		header: "Work | Build | Refresh | maintain | verify | query | Bound | Of the bound",
-	}
-	for _, s := range all {
-		if s.bound() == 0 {
-			continue
-		}
-		cells := []string{s.label()}
-		if isPostgres(s) {
-			cells[0] += ", " + s.Mode + ", " + s.MemoryLimit
-		}
-		for _, peak := range s.peaks() {
-			if cells = append(cells, size(peak)); peak == 0 {
-				cells[len(cells)-1] = "-"
-			}
-		}
-		g.add(append(cells, size(s.bound()), percent(float64(slices.Max(s.peaks()))/float64(s.bound())))...)
-	}
-	return g
-}
-
-// overBound reports every series that passed its bound.
-func (r *results) overBound() error {
-	var all []error
-	for _, s := range r.Series {
-		if peak := slices.Max(s.peaks()); s.bound() > 0 && peak > s.bound() {
-			all = append(all, fmt.Errorf("%s: took %s of memory, past its bound of %s", s.label(), size(peak),
-				size(s.bound())))
-		}
-	}
-	return errors.Join(all...)
 }

@@ -62,7 +62,7 @@ func parse(args []string) (*options, error) {
 	flags.Float64Var(&o.scale, "scale", 1, "TPC-H scale; each unit is also 5 million events and 1.5 million sales")
 	flags.IntVar(&o.rounds, "rounds", 10, "successive refreshes; upkeep is due after ten commits")
 	flags.IntVar(&o.recomputes, "recomputes", 3,
-		"the last `N` rounds are also recomputed by the peer, and checked; 0 is for profiling, and reports nothing")
+		"the last `N` rounds are also recomputed by the peer, and checked; 0 reports only peak memory")
 	flags.Func("only", "a comma-separated `list` of workloads: "+strings.Join(o.only, ", "), list(&o.only))
 	flags.Func("tables", "a comma-separated `list` of the dynamic tables to keep, such as q03,q09", list(&o.tables))
 	flags.Func("pods", "a comma-separated `list` of the numbers of pods to compare with one (default 2,8,16)",
@@ -95,6 +95,8 @@ func parse(args []string) (*options, error) {
 		return nil, errors.New("--scale must be at least 0.001, and --rounds and --recomputes at least 0")
 	case slices.Min(o.pods[1:]) < 2:
 		return nil, errors.New("--pods must list numbers from 2 up")
+	case o.memoryLimit != "" && limitBytes(o.memoryLimit) <= 0:
+		return nil, errors.New("--memory-limit must be a number of MiB, GiB, MB or GB, such as 512MiB")
 	case !slices.Contains(stores, o.store):
 		return nil, fmt.Errorf("--store must be one of %s", strings.Join(stores, ", "))
 	case o.leave && o.store != onFolder:
@@ -163,7 +165,8 @@ func benchmark(ctx context.Context, o *options) error {
 		failures = append(failures, err, results.save(o.json))
 	}
 	if o.recomputes == 0 {
-		return errors.Join(append(failures, results.wrong())...)
+		results.peakMemory().print(os.Stdout)
+		return errors.Join(append(failures, results.wrong(), results.overBound())...)
 	}
 	results.print(os.Stdout)
 	return errors.Join(append(failures, results.wrong(), results.overBound(), drawSweep(o.chart, results.Series))...)

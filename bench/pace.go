@@ -48,7 +48,9 @@ func runPace(ctx context.Context, o *options) (all []*series, err error) {
 	data := dataset{name: paceWorkload, scale: o.scale, macros: randomMacros}
 	data.tables = []sourceTable{numbered("payments", "payment_id", total, payments.rows)}
 	r := &rig{
-		trial:   trial{name: paceWorkload, store: o.store, data: data, queries: queriesIn(paceSQL)},
+		trial: trial{
+			name: paceWorkload, store: o.store, memoryLimit: o.memoryLimit, data: data, queries: queriesIn(paceSQL),
+		},
 		options: o, folder: filepath.Join(o.work, "lakes", paceWorkload), sources: map[string]*source{},
 	}
 	defer r.close()
@@ -58,6 +60,7 @@ func runPace(ctx context.Context, o *options) (all []*series, err error) {
 	for _, variant := range paceVariants {
 		s := &series{
 			Title: r.title() + ", " + variant, Workload: paceWorkload, Scale: o.scale, Mode: variant, Share: share,
+			MemoryLimit: o.memoryLimit,
 		}
 		if err := r.writePaceConfig(variant); err != nil {
 			return nil, err

@@ -33,7 +33,7 @@ func (r *results) print(w io.Writer) {
 	built := slices.DeleteFunc(slices.Clone(r.Series), isPostgres)
 	built = slices.DeleteFunc(built, isPace)
 	refreshed := slices.DeleteFunc(slices.Clone(built), func(s *series) bool { return len(s.Rounds) == 0 })
-	grids := []*grid{refreshes(refreshed), firstBuilds(built), comparisons(refreshed), peakMemory(r.Series)}
+	grids := []*grid{refreshes(refreshed), firstBuilds(built), comparisons(refreshed), r.peakMemory()}
 	for _, s := range refreshed {
 		if s.Alone != nil {
 			grids = append(grids, byTable(s))

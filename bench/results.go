@@ -13,12 +13,14 @@ import (
 
 // results is the JSON output.
 type results struct {
-	Refresher string        `json:"refresher"`
-	System    string        `json:"system"`
-	Cores     int           `json:"cores"`
-	Series    []*series     `json:"series"`
-	Edits     []editTiming  `json:"edits,omitempty"`
-	Pods      []*podsTiming `json:"pods,omitempty"`
+	Refresher string `json:"refresher"`
+	System    string `json:"system"`
+	Cores     int    `json:"cores"`
+	// MemoryLimit is the one that was asked for. A series has the one that it ran under.
+	MemoryLimit string        `json:"memory_limit,omitempty"`
+	Series      []*series     `json:"series"`
+	Edits       []editTiming  `json:"edits,omitempty"`
+	Pods        []*podsTiming `json:"pods,omitempty"`
 }
 
 // series is successive refreshes of one set of tables, under one kind of change.
@@ -55,7 +57,10 @@ func newResults(ctx context.Context, o *options) (*results, error) {
 		return nil, fmt.Errorf("run %s: %w", o.binary, err)
 	}
 	system := runtime.GOOS + "/" + runtime.GOARCH
-	return &results{Refresher: strings.TrimSpace(string(version)), System: system, Cores: runtime.NumCPU()}, nil
+	return &results{
+		Refresher: strings.TrimSpace(string(version)), System: system, Cores: runtime.NumCPU(),
+		MemoryLimit: o.memoryLimit,
+	}, nil
 }
 
 func (r *results) save(path string) error { return writeJSON(path, r) }

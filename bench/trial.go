@@ -184,8 +184,8 @@ func (r *rig) measure(ctx context.Context, withPeer bool) (samples []sample, err
 			"run", "--json", "--config", r.path(mode+".yaml")); err != nil {
 			return nil, err
 		}
-		log.Printf("%s: round %d, %s: %.2f s, %.2f s of CPU",
-			r.title(), r.round, mode, s.Refresh.Seconds, s.Refresh.CPUSeconds)
+		log.Printf("%s: round %d, %s: %.2f s, %.2f s of CPU, %s",
+			r.title(), r.round, mode, s.Refresh.Seconds, s.Refresh.CPUSeconds, size(s.Refresh.PeakBytes))
 		if s.StateBytes, err = r.site.size(ctx, r.site.state(mode)); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -104,7 +105,7 @@ func trialsOf(name string, o *options) []trial {
 	case limitsWorkload:
 		return limitsTrials(o)
 	case "memory":
-		t.name, t.memoryLimit = "tpch", "2GiB"
+		t.name, t.memoryLimit = "tpch", cmp.Or(o.memoryLimit, "2GiB")
 	case "sweep":
 		t.queries, t.modes, t.phases = sweepQueries, []string{"auto", "incremental", "full"}, nil
 		for _, share := range []float64{0.0001, 0.001, 0.01, 0.1, 0.3, 1} {
