@@ -84,6 +84,9 @@ func (r recursion) stepOf(rows rel.Set, sides []rel.Set) rel.Set {
 // atOnce has the kernel recurse from some rows, given all the rows of each side. If that
 // never ends, it runs until memory is full or it is cancelled, as the query does.
 func (r recursion) atOnce(start rel.Set, sides []rel.Set) rel.Set {
+	if r.IsFrugal() {
+		return r.byLevels(start, sides)
+	}
 	weighted := func(z rel.Set) bool { return !z.Unit }
 	unit, union := start.Unit && !slices.ContainsFunc(sides, weighted), sq.SQL("UNION ALL")
 	if r.op.Count != 0 {
@@ -94,6 +97,24 @@ func (r recursion) atOnce(start rel.Set, sides []rel.Set) rel.Set {
 	next := r.stepOf(rows, sides)
 	rows.Query = sq.F("(WITH RECURSIVE recursion AS (%s %s %s) FROM recursion)", term(r.Keep(start)), union, term(next))
 	return rows
+}
+
+// byLevels is atOnce with a statement for each level. The kernel spills a join, except inside a recursion.
+func (r recursion) byLevels(start rel.Set, sides []rel.Set) rel.Set {
+	all := r.Empty(r.op.Cols)
+	newAmong := func(derived rel.Set) rel.Set {
+		if r.op.Count != 0 {
+			return setRecursion{r}.except(derived, all)
+		}
+		return r.Own(r.Only(derived, r.op.Cols))
+	}
+	level := newAmong(start)
+	for all = r.Own(level); !level.IsEmpty(); all = r.Grow(all, level) {
+		last := level
+		level = newAmong(r.stepOf(last, sides))
+		r.Drop(last)
+	}
+	return all
 }
 
 // sideRows has exactly the rows of one input that a probe asks for, in some version.

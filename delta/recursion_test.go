@@ -14,6 +14,7 @@ import (
 
 	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/testkit/testenv"
 	"github.com/refresher/refresher/planner"
 	"github.com/refresher/refresher/state"
 )
@@ -76,6 +77,7 @@ func TestRandomRecursions(t *testing.T) {
 		w := newWorld(t, history...)
 		w.rewrite, w.unsorted = rng.IntN(4) == 0, rng.IntN(4) == 0
 		w.withThresholds(delta.Thresholds{RecursionLevels: oneOf(rng, []int64{0, 1, 99, 99})})
+		w.tuning.frugal = n%3 == 2
 		d := w.mustCreate(t, randomRecursion(rng))
 		encoded := must(json.Marshal(d.plan))
 		if err := json.Unmarshal(encoded, d.plan); err != nil {
@@ -94,6 +96,35 @@ func TestRandomRecursions(t *testing.T) {
 	}
 	if t.Logf("inserted %d rows and deleted %d", inserted, deleted); inserted == 0 || deleted == 0 {
 		t.Error("rows did not both come and go")
+	}
+}
+
+func TestRecursionOverMoreRowsThanFitInMemory(t *testing.T) {
+	testenv.LongOnly(t)
+	const rows = 1_500_000
+	w := newWorld(t, fmt.Sprintf("create table t as select i as id, i // 1000 - 1 as parent from range(%d) r(i)", rows))
+	w.engine = must(delta.Open(delta.Options{MemoryLimit: 64 << 20}))
+	defer w.engine.Close()
+	plan := must(w.plan("with recursive r(id) as (select id from t where parent < 0 "+
+		"union all select t.id from t join r on t.parent = r.id) from r", planner.Auto))
+	for _, strategy := range []delta.Strategy{delta.Rebuild, delta.Recompute} {
+		var inserted int64
+		tries := 0
+		err := delta.WithinMemory(ctx, func(try context.Context) error {
+			tries++
+			result, err := w.engine.Refresh(try, delta.Refresh{
+				Plan: plan, Strategy: strategy, Sources: []zset.Source{w.source([]string{"t"})},
+				State: state.Begin(&storage{}, "state", nil, 1),
+			})
+			if err == nil {
+				inserted = result.Inserted
+				result.Close()
+			}
+			return err
+		})
+		if err != nil || tries != 2 || inserted != rows {
+			t.Errorf("strategy %d: got %d rows and %v after %d tries", strategy, inserted, err, tries)
+		}
 	}
 }
 

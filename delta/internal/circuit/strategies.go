@@ -57,7 +57,16 @@ func (c *Circuit) Recompute() *target.Change {
 	c.openTable()
 	c.Metadata.NoState = slices.ContainsFunc(c.rules, func(r Rule) bool { return !r.Traits().FollowsQuery })
 	c.Recomputed = []string{ir.WholeQuery}
-	return c.table.Replace(c.Keep(c.Whole(c.Job.Sources, c.Job.Now)), c.replaceable)
+	return c.table.Replace(c.Keep(c.queryRows()), c.replaceable)
+}
+
+// queryRows leaves a recursion that does not fit in memory to the operators, since the kernel's own cannot spill.
+func (c *Circuit) queryRows() rel.Set {
+	recurses := c.Plan.Whole == "" && slices.ContainsFunc(c.Plan.Nodes, ir.Is[*ir.Recursive])
+	if recurses && c.IsFrugal() && c.Plan.Frozen == nil {
+		return c.Only(New(c.Workspace, c.Job, c.Thresholds, Peeking).All(c.Plan.Root()), c.Plan.Output)
+	}
+	return c.Whole(c.Job.Sources, c.Job.Now)
 }
 
 // RecomputeIfChanged is the incremental refresh of a plan without operators.
