@@ -48,7 +48,7 @@ var guests atomic.Int64
 
 // Connect returns another connection, which sees the same tables. Close it first.
 func (k *Kernel) Connect() (*Kernel, error) {
-	other := &Kernel{db: k.db, spill: k.spill, guest: guests.Add(1)}
+	other := &Kernel{db: k.db, spill: k.spill, options: k.options, guest: guests.Add(1)}
 	if mapping.Connect(k.db, &other.conn) != mapping.StateSuccess {
 		return nil, errors.New("cannot connect to the kernel")
 	}
@@ -116,7 +116,7 @@ func (k *Kernel) start() error {
 	return k.confine(options)
 }
 
-// confine makes the last settings, and locks all but those of Resize.
+// confine makes the last settings, and locks all but those of Resize and ExpectManyRows.
 func (k *Kernel) confine(options Options) error {
 	ctx := context.Background()
 	statements := []sq.SQL{
@@ -127,7 +127,8 @@ func (k *Kernel) confine(options Options) error {
 		// These two concern only a catalog OnDisk.
 		"SET GLOBAL force_compression = 'uncompressed'",
 		"SET GLOBAL write_buffer_row_group_count = 1",
-		"SET GLOBAL allowed_configs = ['memory_limit', 'threads']",
+		"SET GLOBAL allowed_configs = ['memory_limit', 'threads', 'operator_memory_limit', " +
+			"'initial_column_segment_size']",
 		// Models that were written for DuckDB 1 have x -> x + 1.
 		"SET GLOBAL lambda_syntax = 'ENABLE_SINGLE_ARROW'",
 	}

@@ -84,6 +84,12 @@ func (s *weighed) Err() error {
 
 // hasManyColumns reports whether the kernel could not copy a table of the plan's in memory.
 func (w *Workspace) hasManyColumns() bool {
+	limit := w.pool.options.MemoryLimit
+	return limit > 0 && int64(w.mostColumns())*kernel.ColumnBytes > limit
+}
+
+// mostColumns is about the width of the plan's widest table.
+func (w *Workspace) mostColumns() int {
 	// The plan of a source index has only columns.
 	columns := len(w.Plan.Output)
 	if columns == 0 {
@@ -92,8 +98,7 @@ func (w *Workspace) hasManyColumns() bool {
 	for _, source := range w.Plan.Sources {
 		columns = max(columns, len(source.Mentioned))
 	}
-	limit := w.pool.options.MemoryLimit
-	return limit > 0 && int64(columns)*kernel.ColumnBytes > limit
+	return columns
 }
 
 // moveToDisk exchanges the schema, which is empty, for one in a catalog on disk.

@@ -81,6 +81,7 @@ func (p *Pool) Begin(ctx context.Context, plan *ir.Plan) *Workspace {
 func (p *Pool) Admit(ctx context.Context, plan *ir.Plan, rows, total int64) *Workspace {
 	w := p.newWorkspace(ctx, plan)
 	room := max(rows, 1)
+	w.fewRows = rows < roomRows
 	if w.frugal {
 		room = roomRows
 	}

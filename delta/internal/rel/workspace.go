@@ -36,6 +36,8 @@ type session struct {
 	schema sq.SQL
 	tables int
 	room   int64
+	// fewRows is set if the session is known to start from too few rows to fill the room.
+	fewRows bool
 	// singleThreaded is set if the session runs in the single-threaded engine.
 	singleThreaded bool
 	// frugal is set if it keeps whole rows out of the kernel's sorts and hash tables: see frugal.go.
@@ -61,6 +63,9 @@ func (w *Workspace) reset() {
 	w.kernel, w.schema, w.Err = w.pool.connect(w.Ctx, w.singleThreaded, w.room)
 	if w.Err == nil && w.frugal && w.hasManyColumns() {
 		w.Err = w.moveToDisk()
+	}
+	if w.Err == nil && !w.fewRows {
+		w.Err = w.kernel.ExpectManyRows(w.Ctx, w.mostColumns())
 	}
 }
 
