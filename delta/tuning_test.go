@@ -95,7 +95,8 @@ func (s *source) Stage(
 	if err := errors.Join(writer.Write(copied), writer.Close()); err != nil {
 		return nil, nil, err
 	}
-	staged := zset.Staged{Location: "file", Path: file.Name(), Columns: columns, Deleted: []int64{half}, Rows: half + 1}
+	staged := zset.Staged{Location: "file", Path: file.Name(), Columns: columns, Rows: half + 1}
+	staged.Deleted = func(context.Context) ([]int64, error) { return []int64{half}, nil }
 	rest, err := stream(concatenate(rows.Schema(), rows.NewSlice(half, s.Size())))
 	return []zset.Staged{staged}, rest, err
 }

@@ -149,34 +149,43 @@ func (a *Attempt) readFile(ctx context.Context, sink *parquetio.Sink, from locat
 
 // compile restates a filter in the types of the files.
 func compile(where zset.Filter, schema, stored *arrow.Schema) *filter.Filter {
-	var made []arrow.Array
-	restate := func(name string, values arrow.Array) arrow.Array {
-		found := schema.FieldIndices(name)
-		if len(found) != 1 || !arrow.TypeEqual(values.DataType(), schema.Field(found[0]).Type) {
-			return values
+	inFiles := func(name string, t arrow.DataType) arrow.DataType {
+		if found := schema.FieldIndices(name); len(found) == 1 && arrow.TypeEqual(t, schema.Field(found[0]).Type) {
+			return stored.Field(found[0]).Type
 		}
-		made = append(made, relabel(values, stored.Field(found[0]).Type))
-		return made[len(made)-1]
+		return t
 	}
 	var restated zset.Filter
 	for _, bound := range where.Ranges {
-		restated.Ranges = append(restated.Ranges, zset.Range{
-			Column: bound.Column, Bounds: restate(bound.Column, bound.Bounds),
-		})
+		bound.Bounds = relabel(bound.Bounds, inFiles(bound.Column, bound.Bounds.DataType()))
+		defer bound.Bounds.Release()
+		restated.Ranges = append(restated.Ranges, bound)
 	}
+	fields := where.KeyFields()
+	for i, field := range fields {
+		fields[i].Type = inFiles(field.Name, field.Type)
+	}
+	keys := arrow.NewSchema(fields, nil)
 	if where.Keys != nil {
-		fields := where.Keys.Schema().Fields()
-		columns := make([]arrow.Array, len(fields))
-		for i := range fields {
-			columns[i] = restate(fields[i].Name, where.Keys.Column(i))
-			fields[i].Type = columns[i].DataType()
-		}
-		restated.Keys = array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, where.Keys.NumRows())
+		columns := relabelAll(where.Keys.Columns(), keys)
+		defer releaseAll(columns)
+		restated.Keys = array.NewRecordBatch(keys, columns, where.Keys.NumRows())
 		defer restated.Keys.Release()
 	}
-	compiled := filter.Compile(restated, stored)
-	for _, values := range made {
-		values.Release()
+	if where.ManyKeys != nil {
+		restated.ManyKeys = &zset.KeyStream{Schema: keys, Each: func(use func([]arrow.Array)) error {
+			return where.ManyKeys.Each(func(columns []arrow.Array) {
+				columns = relabelAll(columns, keys)
+				defer releaseAll(columns)
+				use(columns)
+			})
+		}}
 	}
-	return compiled
+	return filter.Compile(restated, stored)
+}
+
+func releaseAll(columns []arrow.Array) {
+	for _, column := range columns {
+		column.Release()
+	}
 }

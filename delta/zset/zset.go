@@ -41,8 +41,28 @@ type Filter struct {
 	// Keys passes the rows that equal one of its rows in the columns it names.
 	// NULL equals NULL. It is nil when there is no such condition.
 	Keys arrow.RecordBatch
+	// ManyKeys takes the place of Keys where those would not fit in memory.
+	ManyKeys *KeyStream
 	// Ranges must all hold. A NULL is in no range.
 	Ranges []Range
+}
+
+// KeyFields returns the columns of Keys or ManyKeys.
+func (f Filter) KeyFields() []arrow.Field {
+	switch {
+	case f.Keys != nil:
+		return f.Keys.Schema().Fields()
+	case f.ManyKeys != nil:
+		return f.ManyKeys.Schema.Fields()
+	}
+	return nil
+}
+
+// KeyStream is keys that can be read any number of times.
+type KeyStream struct {
+	Schema *arrow.Schema
+	// Each hands use the columns of one batch after another. They last until it returns.
+	Each func(use func(columns []arrow.Array)) error
 }
 
 // Range bounds one column.
@@ -94,8 +114,8 @@ type Staged struct {
 	Location, Path string
 	// Columns has the file's name for each column that was asked for.
 	Columns []string
-	// Deleted has the positions of the rows that are gone.
-	Deleted []int64
+	// Deleted returns the positions of the rows that are gone. It is nil if none are.
+	Deleted func(context.Context) ([]int64, error)
 	Rows    int64
 }
 

@@ -30,6 +30,8 @@ type Shares struct {
 	// Batch is the size of an Arrow batch and of a row group, File that of a Parquet file, and
 	// Sort that of the rows that are sorted in Go's heap at once.
 	Batch, File, Sort int64
+	// Keys is the most that the keys of one lookup take, and the equality deletes of all sources.
+	Keys int64
 }
 
 // Split returns the shares of a limit.
@@ -48,6 +50,7 @@ func Split(limit int64) Shares {
 		Batch:    within(limit/128, 2, 16),
 		File:     within(limit/64, 8, 64),
 		Sort:     within(limit/32, 8, 128),
+		Keys:     max(limit/32, 8*mebibyte),
 	}
 }
 

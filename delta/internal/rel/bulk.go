@@ -1,6 +1,7 @@
 package rel
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -41,7 +42,10 @@ func (w *Workspace) ReadMost(
 	// Files are read together if they name the columns alike, and all or none have deletes.
 	alike := map[sq.SQL][]zset.Staged{}
 	for _, file := range files {
-		kind := sq.Ident(file.Columns...) + sq.Int(min(len(file.Deleted), 1))
+		kind := sq.Ident(file.Columns...)
+		if file.Deleted != nil {
+			kind += " with deletes"
+		}
 		alike[kind] = append(alike[kind], file)
 		w.staged = append(w.staged, file.Path, file.Location)
 	}
@@ -58,24 +62,41 @@ func (w *Workspace) readStaged(files []zset.Staged, columns []kernel.Column) sq.
 	for i, column := range columns {
 		query.List = append(query.List, sq.As(sq.Cast("f."+sq.Ident(files[0].Columns[i]), column.Type), column.Name))
 	}
-	// A row's address is its file's number in the list, and then 40 bits for its position.
-	var addresses []int64
-	for i, file := range files {
-		for _, position := range file.Deleted {
-			addresses = append(addresses, int64(i)<<40+position)
-		}
-	}
-	if len(addresses) > 0 {
+	if files[0].Deleted != nil {
 		w.readsDeleted = true
-		schema := arrow.NewSchema([]arrow.Field{{Name: "address", Type: arrow.PrimitiveTypes.Int64}}, nil)
-		deleted, _ := w.Load(func() (array.RecordReader, error) {
-			batch := array.NewRecordBatch(schema, []arrow.Array{parquetio.Int64s(addresses)}, int64(len(addresses)))
-			return array.NewRecordReader(schema, []arrow.RecordBatch{batch})
-		}, []kernel.Column{{Name: "address", Type: sq.BigInt}}, nil)
+		deleted, _ := w.Load(func() (array.RecordReader, error) { return deletedAddresses(w.Ctx, files), nil },
+			[]kernel.Column{{Name: "address", Type: sq.BigInt}}, nil)
 		query.From += sq.F(" ANTI JOIN %s AS d ON d.address = CAST(f.file_index AS BIGINT) * %s + f.file_row_number",
-			deleted, sq.Int(1<<40))
+			deleted, sq.Int(1<<positionBits))
 	}
 	return query.SQL()
+}
+
+// A row's address is its file's number in the list, and then positionBits for its position.
+const positionBits = 40
+
+// deletedAddresses holds the positions of one file at a time.
+func deletedAddresses(ctx context.Context, files []zset.Staged) array.RecordReader {
+	const batchRows = 64 << 10
+	schema := arrow.NewSchema([]arrow.Field{{Name: "address", Type: arrow.PrimitiveTypes.Int64}}, nil)
+	return parquetio.Stream(ctx, schema, true, func(ctx context.Context, sink *parquetio.Sink) error {
+		for number, file := range files {
+			positions, err := file.Deleted(ctx)
+			if err != nil {
+				return err
+			}
+			for some := range slices.Chunk(positions, batchRows) {
+				addresses := make([]int64, len(some))
+				for i, position := range some {
+					addresses[i] = int64(number)<<positionBits + position
+				}
+				if err := sink.Emit(ctx, []arrow.Array{parquetio.Int64s(addresses)}, len(some)); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
 }
 
 // RetryWithoutBulk empties the workspace if it may have failed on a deleted row.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/kernel"
+	"github.com/refresher/refresher/internal/parquetio"
 	"github.com/refresher/refresher/internal/sq"
 )
 
@@ -140,49 +140,31 @@ func (w *Workspace) Filter(p Probe, cols []ir.ID, names []string, encode encodin
 			where.Ranges = append(where.Ranges, zset.Range{Column: name, Bounds: w.bounds(p, t)})
 		}
 	}
-	if len(keys) > 0 {
-		where.Keys = w.batch(sq.Select{List: keys, From: p.Keys}.SQL())
+	if len(keys) > 0 && w.Err == nil {
+		query := sq.Select{List: keys, From: p.Keys}.SQL()
+		byKeys, err := parquetio.ByKeys(func() (array.RecordReader, error) { return w.Open(w.Ctx, query) })
+		w.Check(err)
+		where.Keys, where.ManyKeys = byKeys.Keys, byKeys.ManyKeys
 	}
 	return where
 }
 
 // bounds is the range that holds a term's rows for all of p's keys.
-func (w *Workspace) bounds(p Probe, t Term) arrow.Array {
+func (w *Workspace) bounds(p Probe, t Term) (bounds arrow.Array) {
 	ends := []sq.SQL{sq.F("CASE WHEN count(%s) = count(*) THEN %s(%s) END", t.Key, Loosest(t.Op), t.Key), "NULL"}
 	if t.Op == ir.LessEqual {
 		slices.Reverse(ends)
 	}
 	pair := sq.Cast("["+sq.List(ends...)+"]", sq.Nest(sq.ListOf, sq.Member{Type: w.Plan.Type(t.Col)}))
-	if batch := w.batch(sq.Select{List: []sq.SQL{"unnest(" + pair + ")"}, From: p.Keys}.SQL()); batch != nil {
-		return batch.Column(0)
-	}
-	return nil
-}
-
-// batch reads a query's rows into Go's memory.
-func (w *Workspace) batch(query sq.SQL) (batch arrow.RecordBatch) {
-	w.Stream(query, func(rows array.RecordReader) (err error) {
-		parts := make([][]arrow.Array, rows.Schema().NumFields())
-		for i, field := range rows.Schema().Fields() {
-			parts[i] = []arrow.Array{array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, 0)}
+	query := sq.Select{List: []sq.SQL{"unnest(" + pair + ")"}, From: p.Keys}
+	w.Stream(query.SQL(), func(rows array.RecordReader) error {
+		batch, err := parquetio.Collect(rows)
+		if err == nil {
+			bounds = batch.Column(0)
 		}
-		for rows.Next() {
-			for i, column := range rows.RecordBatch().Columns() {
-				column.Retain()
-				defer column.Release()
-				parts[i] = append(parts[i], column)
-			}
-		}
-		columns := make([]arrow.Array, len(parts))
-		for i := range parts {
-			if columns[i], err = array.Concatenate(parts[i], memory.DefaultAllocator); err != nil {
-				return err
-			}
-		}
-		batch = array.NewRecordBatch(rows.Schema(), columns, int64(columns[0].Len()))
-		return nil
+		return err
 	})
-	return batch
+	return bounds
 }
 
 // Stream hands the rows of a query to read.

@@ -2,6 +2,8 @@ package filter
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/refresher/refresher/internal/budget"
 )
 
 // mostBits bounds a bitSet to 32 MiB.
@@ -21,7 +23,7 @@ func (f *Filter) firstKeyBits() *bitSet {
 	}
 	sorted := c.sorted().ints
 	spread := uint64(sorted[len(sorted)-1] - sorted[0]) // right even if it wraps
-	if spread >= min(mostBits, uint64(len(sorted))<<20) {
+	if spread >= min(mostBits, 8*uint64(budget.Current().Keys), uint64(len(sorted))<<20) {
 		return nil
 	}
 	s := &bitSet{least: sorted[0], words: make([]uint64, spread/64+1)}

@@ -17,7 +17,9 @@ type Filter struct {
 	keys    []*keyColumn
 	hashes  func() hashSet
 	// bits gives nil unless the keys suit a bitSet.
-	bits   func() *bitSet
+	bits func() *bitSet
+	// sketch, if set, takes the place of keys.
+	sketch *sketch
 	ranges []columnRange
 }
 
@@ -37,26 +39,32 @@ func Compile(where zset.Filter, schema *arrow.Schema) *Filter {
 		}
 		for i, keys := range where.Keys.Columns() {
 			name := where.Keys.ColumnName(i)
-			if t := testableType(schema, name, keys); t != nil {
+			if t := testableType(schema, name, keys.DataType()); t != nil {
 				f.keys = append(f.keys, newKeyColumn(name, t, keys))
 			}
 		}
 	}
+	if where.ManyKeys != nil {
+		f.sketch = newSketch(where.ManyKeys, schema)
+	}
 	for _, r := range where.Ranges {
-		if t := testableType(schema, r.Column, r.Bounds); t != nil && r.Bounds.Len() == 2 {
+		if r.Bounds == nil || r.Bounds.Len() != 2 {
+			continue
+		}
+		if t := testableType(schema, r.Column, r.Bounds.DataType()); t != nil {
 			f.ranges = append(f.ranges, columnRange{r.Column, t, bound(r.Bounds, t, 0), bound(r.Bounds, t, 1)})
 		}
 	}
-	if len(f.keys)+len(f.ranges) == 0 {
+	if len(f.keys)+len(f.ranges) == 0 && f.sketch == nil {
 		return nil
 	}
 	f.hashes, f.bits = sync.OnceValue(f.hashKeys), sync.OnceValue(f.firstKeyBits)
 	return f
 }
 
-func testableType(schema *arrow.Schema, name string, values arrow.Array) arrow.DataType {
+func testableType(schema *arrow.Schema, name string, values arrow.DataType) arrow.DataType {
 	fields, _ := schema.FieldsByName(name)
-	if len(fields) != 1 || values == nil || !Comparable(values.DataType(), fields[0].Type) {
+	if len(fields) != 1 || !Comparable(values, fields[0].Type) {
 		return nil
 	}
 	return fields[0].Type
@@ -90,6 +98,11 @@ func (f *Filter) Columns() []string {
 	for _, r := range f.ranges {
 		names = append(names, r.name)
 	}
+	if f.sketch != nil {
+		for _, c := range f.sketch.columns {
+			names = append(names, c.name)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -104,6 +117,9 @@ func (f *Filter) MayMatch(stats func(column string) Stats) bool {
 		if s.OnlyNulls || (r.low != nil && s.below(*r.low)) || (r.high != nil && s.above(*r.high)) {
 			return false
 		}
+	}
+	if f.sketch != nil {
+		return f.sketch.mayMatch(stats)
 	}
 	all := make([]Stats, len(f.keys))
 	for i, c := range f.keys {
@@ -148,6 +164,9 @@ func (f *Filter) Select(rows []int32, column func(name string) arrow.Array) []in
 	for _, r := range f.ranges {
 		rows = r.keep(rows, column(r.name))
 	}
+	if f.sketch != nil {
+		return f.sketch.keep(rows, column)
+	}
 	if len(f.keys) == 0 || len(rows) == 0 {
 		return rows
 	}
@@ -160,11 +179,7 @@ func (f *Filter) Select(rows []int32, column func(name string) arrow.Array) []in
 	hashes := make([]uint64, column(f.keys[0].name).Len())
 	for _, c := range f.keys {
 		a := column(c.name)
-		var isNull func(int) bool
-		if a.NullN() > 0 {
-			isNull = a.IsNull
-		}
-		mixInto(hashes, vectorOf(a, c.typ), isNull)
+		mixInto(hashes, vectorOf(a, c.typ), nullTest(a))
 	}
 	set, kept := f.hashes(), rows[:0]
 	for _, row := range rows {

@@ -151,6 +151,14 @@ func (s hashSet) has(h uint64) bool { return s[s.slot(h)] != 0 }
 
 var textSeed = maphash.MakeSeed()
 
+// nullTest is nil for an array without NULLs.
+func nullTest(a arrow.Array) func(int) bool {
+	if a.NullN() == 0 {
+		return nil
+	}
+	return a.IsNull
+}
+
 // mixInto folds one column into the hashes of its rows. isNull may be nil.
 func mixInto(hashes []uint64, v vector, isNull func(int) bool) {
 	const null = 0x6a09e667f3bcc909

@@ -4,9 +4,11 @@ import (
 	"context"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 
 	"github.com/refresher/refresher/internal/budget"
+	"github.com/refresher/refresher/internal/parquetio"
 	"github.com/refresher/refresher/internal/wait"
 )
 
@@ -75,12 +77,20 @@ func entriesBytes(files []*File) int64 {
 	return int64(len(files)) * (fileBytes + columnBytes*int64(len(files[0].ColumnSizes())))
 }
 
+func batchesBytes(batches [][]arrow.Array) (bytes int64) {
+	for _, columns := range batches {
+		bytes += parquetio.Bytes(columns) + slotBytes*int64(len(columns))
+	}
+	return bytes
+}
+
 func positionsBytes(positions []int64) int64 { return 8 * int64(cap(positions)) }
 
 func (p positionDeletes) bytes() (bytes int64) {
-	for _, runs := range p {
-		for _, run := range runs {
-			bytes += int64(len(run.location)) + 8*int64(len(run.positions))
+	for _, files := range p {
+		for _, rows := range files {
+			// A bitmap's arrays grow by doubling.
+			bytes += slotBytes + int64(len(rows.location)) + 2*int64(rows.positions.GetSizeInBytes())
 		}
 	}
 	return bytes

@@ -20,7 +20,9 @@ func (f loggedFile) asFile() *File { return &File{DataFile: f, logged: &f} }
 
 func (f loggedFile) deleted(ctx context.Context) (positionDeletes, error) {
 	positions, err := f.version.Deleted(ctx, f.file)
-	return positionDeletes{pathOf(f.file.Location): {{f.file.Location, positions}}}, err
+	content := positionDeletes{}
+	content.add(f.file.Location, positions)
+	return content, err
 }
 
 func (f loggedFile) ContentType() iceberg.ManifestEntryContent {

@@ -16,6 +16,6 @@
 // that names it; nothing is skipped. Each file is held against the counts that the
 // level above records for it, and one that fails gives a damage.Err and is not cached.
 //
-// The package writes nothing but the cache of [Bounds], when it is told to. Everything
-// that [Files] caches is immutable.
+// The package writes nothing to storage but the cache of [Bounds], when it is told to.
+// Equality deletes may spill to the temporary folder. Everything that [Files] caches is immutable.
 package scan

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 
-	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/parquetio"
 	"github.com/refresher/refresher/lake/internal/damage"
 )
@@ -67,54 +65,57 @@ func (t *Table) equalityColumn(id int) (column, error) {
 	return newColumn(field)
 }
 
-// equalityIndex holds the equality delete files loaded so far that share a key.
-// One lookup finds every file that deletes a row, however many there are.
-type equalityIndex struct {
-	files cache[*equalityFile]
-
-	mu     sync.RWMutex
-	newest map[string]int // by encoded key: 1 + an index into links
-	links  []equalityLink
+// loadEquality adds a file to the index.
+func (t *Table) loadEquality(ctx context.Context, deletes *File, key *equalityKey) (equalityFile, error) {
+	index := t.files.equalities
+	return index.files.get(ctx, t.equalityName(deletes, key), func() (equalityFile, error) {
+		file := equalityFile(index.lastFile.Add(1))
+		return file, t.eachDeletedKey(ctx, deletes, key,
+			func(columns []arrow.Array) error { return index.add(ctx, file, columns) })
+	})
 }
 
-type equalityLink struct {
-	file  *equalityFile
-	older int
+// equalityName tells a file from others, and from itself as it reads under other types.
+func (t *Table) equalityName(deletes *File, key *equalityKey) string {
+	return key.name + "\x00" + t.files.locate(deletes.FilePath())
 }
 
-type equalityFile struct{ batches [][]arrow.Array }
-
-// loadEquality adds a file to the index of its key.
-func (t *Table) loadEquality(ctx context.Context, deletes *File) (*equalityFile, error) {
-	key, err := t.equalityKey(deletes)
-	if err != nil {
-		return nil, err
-	}
-	index := t.equalityIndex(key)
-	return index.files.get(ctx, t.files.locate(deletes.FilePath()), func() (*equalityFile, error) {
-		file, err := t.readEquality(ctx, deletes, key)
-		if err == nil {
-			index.add(file)
+// eachDeletedKey hands on the keys of an equality delete file. Those of a small one are cached, and large
+// ones are read one at a time.
+func (t *Table) eachDeletedKey(
+	ctx context.Context, deletes *File, key *equalityKey, use func([]arrow.Array) error,
+) error {
+	const smallRows, smallBytes = 16 << 10, 256 << 10
+	if deletes.Count() > smallRows || deletes.FileSizeBytes() > smallBytes {
+		if err := t.files.largeDeletes.Lock(ctx); err != nil {
+			return err
 		}
-		return file, err
+		defer t.files.largeDeletes.Unlock()
+		return t.readEquality(ctx, deletes, key, use)
+	}
+	batches, err := t.files.deletedKeys.get(ctx, t.equalityName(deletes, key), func() (all [][]arrow.Array, err error) {
+		err = t.readEquality(ctx, deletes, key, func(columns []arrow.Array) error {
+			all = append(all, columns)
+			return nil
+		})
+		return all, err
 	})
+	for i := 0; i < len(batches) && err == nil; i++ {
+		err = use(batches[i])
+	}
+	return err
 }
 
-func (t *Table) equalityIndex(key *equalityKey) *equalityIndex {
-	index, _ := t.files.equalities.get(context.Background(), key.name, func() (*equalityIndex, error) {
-		return &equalityIndex{newest: map[string]int{}}, nil
-	})
-	return index
-}
-
-func (t *Table) readEquality(ctx context.Context, deletes *File, key *equalityKey) (*equalityFile, error) {
+func (t *Table) readEquality(
+	ctx context.Context, deletes *File, key *equalityKey, use func([]arrow.Array) error,
+) error {
 	opened, err := t.files.open(ctx, deletes, true)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	columns, err := t.format.bind(ctx, deletes, opened, key.columns)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, c := range columns {
 		name := c.Name
@@ -122,42 +123,16 @@ func (t *Table) readEquality(ctx context.Context, deletes *File, key *equalityKe
 			c = c.Children[0]
 		}
 		if c.Index == parquetio.Absent && c.Constant == nil {
-			return nil, fmt.Errorf("equality delete file %s lacks column %q, which it compares",
+			return fmt.Errorf("equality delete file %s lacks column %q, which it compares",
 				t.files.locate(deletes.FilePath()), name)
 		}
 	}
-	file := &equalityFile{}
-	err = opened.Read(ctx, parquetio.Scan{Columns: columns}, func(b parquetio.Batch) error {
-		file.batches = append(file.batches, b.Columns)
-		return nil
-	})
-	return file, damage.OfParquet(err)
-}
-
-func (x *equalityIndex) add(file *equalityFile) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	for _, columns := range file.batches {
-		eachKey(columns, func(_ int, key []byte) {
-			x.links = append(x.links, equalityLink{file, x.newest[string(key)]})
-			x.newest[string(key)] = len(x.links)
-		})
-	}
-}
-
-// mark adds to each row the sides of the files that delete it.
-func (x *equalityIndex) mark(rows []sides, columns []arrow.Array, files map[*equalityFile]sides) {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	eachKey(columns, func(row int, key []byte) {
-		for at := x.newest[string(key)]; at != 0 && rows[row] != both; at = x.links[at-1].older {
-			rows[row] |= files[x.links[at-1].file]
-		}
-	})
+	return damage.OfParquet(
+		opened.Read(ctx, parquetio.Scan{Columns: columns}, func(b parquetio.Batch) error { return use(b.Columns) }))
 }
 
 // eachKey encodes each row, so that equal rows, NULLs alike, have equal bytes.
-func eachKey(columns []arrow.Array, use func(row int, key []byte)) {
+func eachKey(columns []arrow.Array, use func(row int, key []byte) error) error {
 	encoders := make([]encoder, len(columns))
 	for i, a := range columns {
 		encoders[i] = encoderOf(a)
@@ -168,8 +143,11 @@ func eachKey(columns []arrow.Array, use func(row int, key []byte)) {
 		for _, encode := range encoders {
 			key = encode(key, row)
 		}
-		use(row, key)
+		if err := use(row, key); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 type encoder func(key []byte, row int) []byte
@@ -205,34 +183,4 @@ func encoderOf(a arrow.Array) encoder {
 
 func appendCounted(key []byte, value string) []byte {
 	return append(binary.AppendUvarint(append(key, 1), uint64(len(value))), value...)
-}
-
-// keysOf returns a condition that passes the rows that some equality delete
-// files remove. If they do not share a key, it passes everything.
-func (t *Table) keysOf(ctx context.Context, deletes []*File) (condition, error) {
-	var key *equalityKey
-	for _, d := range deletes {
-		next, err := t.equalityKey(d)
-		if err != nil || (key != nil && next != key) {
-			return condition{}, err
-		}
-		key = next
-	}
-	files, err := inParallel(ctx, deletes, t.loadEquality)
-	if err != nil {
-		return condition{}, err
-	}
-	var batches [][]arrow.Array
-	for _, file := range files {
-		batches = append(batches, file.batches...)
-	}
-	if len(batches) == 0 {
-		return newCondition(zset.Filter{Keys: array.NewRecordBatch(schemaOf(nil), nil, 0)}, nil), nil
-	}
-	keys, err := parquetio.Concatenate(batches)
-	if err != nil {
-		return condition{}, err
-	}
-	return newCondition(zset.Filter{Keys: array.NewRecordBatch(schemaOf(key.columns), keys, int64(keys[0].Len()))},
-		key.flat), nil
 }

@@ -4,19 +4,21 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/refresher/refresher/internal/parquetio"
 	"github.com/refresher/refresher/internal/store"
+	"github.com/refresher/refresher/internal/wait"
 	"github.com/refresher/refresher/lake/internal/damage"
 )
 
 // overlap is the number of metadata and delete files that are fetched at once.
 const overlap = 16
 
-// Files reads the files of tables, and keeps what it decoded, as far as the budget has room. Equality
-// deletes are kept for the whole run. It is safe for concurrent use.
+// Files reads the files of tables, and keeps what it decoded, as far as the budget has room. It is safe
+// for concurrent use.
 type Files struct {
 	// Bounds may be replaced before anything is read.
 	Bounds *Bounds
@@ -25,12 +27,15 @@ type Files struct {
 	locate  func(recorded string) string
 	parquet *parquetio.Reader
 
-	lists      boundedCache[[]iceberg.ManifestFile]
-	entries    boundedCache[[]*File]
-	positions  boundedCache[positionDeletes]
-	deleted    boundedCache[[]int64]
-	equalities *cache[*equalityIndex]
-	defaults   *cache[map[string]any]
+	lists     boundedCache[[]iceberg.ManifestFile]
+	entries   boundedCache[[]*File]
+	positions boundedCache[positionDeletes]
+	deleted   boundedCache[[]int64]
+	defaults  *cache[map[string]any]
+
+	equalities   *equalityIndex
+	deletedKeys  boundedCache[[][]arrow.Array]
+	largeDeletes *wait.Lock
 }
 
 // NewFiles returns Files with nothing cached.
@@ -41,7 +46,8 @@ func NewFiles(s store.Store) *Files {
 		parquet: parquetio.NewReader(s),
 		lists:   newBoundedCache(listBytes), entries: newBoundedCache(entriesBytes),
 		positions: newBoundedCache(positionDeletes.bytes), deleted: newBoundedCache(positionsBytes),
-		equalities: &cache[*equalityIndex]{}, defaults: &cache[map[string]any]{},
+		defaults:   &cache[map[string]any]{},
+		equalities: &equalityIndex{}, deletedKeys: newBoundedCache(batchesBytes), largeDeletes: &wait.Lock{},
 	}
 }
 

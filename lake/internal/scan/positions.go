@@ -8,21 +8,46 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go/table/dv"
 
+	"github.com/refresher/refresher/internal/budget"
 	"github.com/refresher/refresher/internal/parquetio"
 	"github.com/refresher/refresher/lake/internal/damage"
 )
 
 // positionDeletes is the content of a position delete file or a deletion vector,
-// by the path of the data file.
-type positionDeletes map[string][]deletedRun
+// by the path of the data file. As bitmaps, the deletes of a whole table take little room.
+type positionDeletes map[string][]deletedRows
 
-type deletedRun struct {
+type deletedRows struct {
 	location  string
-	positions []int64
+	positions *roaring64.Bitmap
+}
+
+// of returns the bitmap of a data file, to add to.
+func (p positionDeletes) of(location string) *roaring64.Bitmap {
+	for _, rows := range p[pathOf(location)] {
+		if rows.location == location {
+			return rows.positions
+		}
+	}
+	rows := deletedRows{strings.Clone(location), roaring64.New()}
+	p[pathOf(rows.location)] = append(p[pathOf(rows.location)], rows)
+	return rows.positions
+}
+
+// add leaves out negative positions, which name no row.
+func (p positionDeletes) add(location string, positions []int64) {
+	valid := make([]uint64, 0, len(positions))
+	for _, position := range positions {
+		if position >= 0 {
+			valid = append(valid, uint64(position))
+		}
+	}
+	p.of(location).AddMany(valid)
 }
 
 // Deleted returns the sorted positions that a task's position delete files or
@@ -36,25 +61,52 @@ func (t *Table) Deleted(ctx context.Context, task Task) ([]int64, error) {
 	for _, file := range deletes {
 		key = fmt.Append(key, "\x00", file.FilePath(), "@", file.id().offset)
 	}
-	return t.files.deleted.get(ctx, string(key),
-		func() ([]int64, error) { return t.mergeDeleted(ctx, task.Data, deletes) })
+	return t.files.deleted.get(ctx, string(key), func() ([]int64, error) {
+		all, err := t.deletedBits(ctx, task)
+		if err != nil || all.IsEmpty() {
+			return nil, err
+		}
+		return arrow.GetData[int64](arrow.GetBytes(all.ToArray())), nil
+	})
 }
 
-func (t *Table) mergeDeleted(ctx context.Context, data *File, deletes []*File) ([]int64, error) {
-	contents, err := inParallel(ctx, deletes, t.files.positionDeletes)
+// deletedBits is Deleted as a bitmap.
+func (t *Table) deletedBits(ctx context.Context, task Task) (*roaring64.Bitmap, error) {
+	contents, err := inParallel(ctx, only(task.Deletes, (*File).isPosition), t.files.positionDeletes)
 	if err != nil {
 		return nil, err
 	}
-	var positions []int64
+	all := roaring64.New()
 	for _, content := range contents {
-		for _, run := range content[pathOf(data.FilePath())] {
-			if sameFile(run.location, data.FilePath()) {
-				positions = append(positions, run.positions...)
+		for _, rows := range content[pathOf(task.Data.FilePath())] {
+			if sameFile(rows.location, task.Data.FilePath()) {
+				all.Or(rows.positions)
 			}
 		}
 	}
-	slices.Sort(positions)
-	return slices.Compact(positions), nil
+	return all, nil
+}
+
+// withRoomForPositions calls read once the account has room for the lists of a data file's deleted positions, so
+// that files with very many are read one at a time.
+func withRoomForPositions(
+	ctx context.Context, account *budget.Account, data *File, deletes []*File, read func() error,
+) error {
+	// A change has those before and after, and those that differ.
+	const positionBytes = 3 * 8
+	var positions int64
+	for _, d := range only(deletes, (*File).isPosition) {
+		positions += max(d.Count(), 0)
+	}
+	bytes := positionBytes * min(positions, data.Count())
+	if bytes <= 0 {
+		return read()
+	}
+	if err := account.Acquire(ctx, bytes); err != nil {
+		return err
+	}
+	defer account.Release(bytes)
+	return read()
 }
 
 func (f *Files) positionDeletes(ctx context.Context, file *File) (positionDeletes, error) {
@@ -96,11 +148,12 @@ func (f *Files) readVector(ctx context.Context, file *File, location string) (po
 	if err != nil {
 		return nil, damage.In(location, "%v", err)
 	}
-	run := deletedRun{file.target(), make([]int64, 0, bitmap.Cardinality())}
+	content := positionDeletes{}
+	positions := content.of(file.target())
 	for position := range bitmap.Positions() {
-		run.positions = append(run.positions, int64(position))
+		positions.Add(position)
 	}
-	return positionDeletes{pathOf(run.location): {run}}, nil
+	return content, nil
 }
 
 func (f *Files) readPositions(ctx context.Context, file *File) (positionDeletes, error) {
@@ -124,8 +177,7 @@ func (f *Files) readPositions(ctx context.Context, file *File) (positionDeletes,
 			for to < b.Rows && locations.Value(to) == locations.Value(from) {
 				to++
 			}
-			run := deletedRun{strings.Clone(locations.Value(from)), positions.Int64Values()[from:to]}
-			content[pathOf(run.location)] = append(content[pathOf(run.location)], run)
+			content.add(locations.Value(from), positions.Int64Values()[from:to])
 		}
 		return nil
 	})

@@ -107,7 +107,7 @@ func (t *Table) read(ctx context.Context, sink *parquetio.Sink, out *output, p p
 		return err
 	}
 	// Most lookups find no row in most files, and then need no equality deletes.
-	loaded := sync.OnceValues(func() (map[*equalityFile]sides, error) { return t.loadSided(ctx, p.equalities) })
+	loaded := sync.OnceValues(func() (loadedDeletes, error) { return t.loadSided(ctx, p.equalities) })
 	scan := parquetio.Scan{Columns: bound, Filter: p.wanted.filter, Only: p.only, Skip: p.skip, Examined: &t.examined}
 	scan.Groups = p.wanted.stripes.groupsOf(p.data)
 	err = sink.Read(ctx, opened, scan, func(b parquetio.Batch) error {
@@ -125,22 +125,36 @@ func (t *Table) read(ctx context.Context, sink *parquetio.Sink, out *output, p p
 			for i, c := range key.columns {
 				values[i] = named(c.Name)
 			}
-			t.equalityIndex(key).mark(gone, values, files)
+			if err := t.files.equalities.mark(ctx, gone, values, files[key]); err != nil {
+				return err
+			}
 		}
 		return out.emit(ctx, sink, p.data, b.Positions, gone, named)
 	})
 	return damage.OfParquet(err)
 }
 
-func (t *Table) loadSided(ctx context.Context, deletes []sidedFile) (map[*equalityFile]sides, error) {
-	files, err := inParallel(ctx, deletes, func(ctx context.Context, d sidedFile) (*equalityFile, error) {
-		return t.loadEquality(ctx, d.File)
+// loadedDeletes has the sides on which each equality delete file applies, by the key that it compares.
+type loadedDeletes map[*equalityKey]map[equalityFile]sides
+
+func (t *Table) loadSided(ctx context.Context, deletes []sidedFile) (loadedDeletes, error) {
+	var mu sync.Mutex
+	loaded := loadedDeletes{}
+	_, err := inParallel(ctx, deletes, func(ctx context.Context, d sidedFile) (equalityFile, error) {
+		key, err := t.equalityKey(d.File)
+		if err != nil {
+			return 0, err
+		}
+		file, err := t.loadEquality(ctx, d.File, key)
+		mu.Lock()
+		defer mu.Unlock()
+		if loaded[key] == nil {
+			loaded[key] = map[equalityFile]sides{}
+		}
+		loaded[key][file] |= d.sides
+		return file, err
 	})
-	bySide := make(map[*equalityFile]sides, len(files))
-	for i, file := range files {
-		bySide[file] |= deletes[i].sides
-	}
-	return bySide, err
+	return loaded, err
 }
 
 // isMostly reports whether the columns make up most of the file.

@@ -3,12 +3,12 @@ package scan
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/budget"
 	"github.com/refresher/refresher/internal/parquetio"
 )
 
@@ -20,8 +20,10 @@ type Source struct {
 	size    int64
 	// steps is the number of stretches of history that were diffed apart.
 	steps int
-	// deletedKeys is shared by the data files that the same equality deletes reach.
-	deletedKeys cache[condition]
+	// differing has a condition for the data files that the same equality deletes reach, and allDiffering
+	// one for all, by the name of the deletes' key.
+	differing    boundedCache[sizedCondition]
+	allDiffering cache[condition]
 	// explain, if set, may replace the error from reading a file's change.
 	explain func(context.Context, fileChange, error) error
 }
@@ -40,6 +42,7 @@ func (t *Table) Since(ctx context.Context, from *table.Snapshot) (*Source, error
 
 func (t *Table) withChanges(steps [][]fileChange) *Source {
 	s := &Source{Table: t, changes: slices.Concat(steps...), steps: len(steps)}
+	s.differing = newBoundedCache(func(c sizedCondition) int64 { return c.bytes })
 	for _, changes := range steps {
 		s.size += estimate(changes)
 	}
@@ -106,10 +109,13 @@ func (s *Source) Change(ctx context.Context, columns []string) (array.RecordRead
 		return nil, err
 	}
 	return parquetio.Stream(ctx, out.schema, false, func(ctx context.Context, sink *parquetio.Sink) error {
+		var positions budget.Account
 		return sink.Each(ctx, len(s.changes), func(ctx context.Context, i int) error {
-			err := s.readChange(ctx, sink, out, s.changes[i])
+			c := s.changes[i]
+			err := withRoomForPositions(ctx, &positions, c.data, slices.Concat(c.before, c.after),
+				func() error { return s.readChange(ctx, sink, out, c) })
 			if err != nil && s.explain != nil {
-				return s.explain(ctx, s.changes[i], err)
+				return s.explain(ctx, c, err)
 			}
 			return err
 		})
@@ -162,20 +168,4 @@ func (s *Source) readRedeleted(ctx context.Context, sink *parquetio.Sink, out *o
 	slices.Sort(p.skip)
 	p.wanted, p.only, p.skip, p.absent = wanted, nil, slices.Compact(p.skip), func(int64) sides { return 0 }
 	return s.read(ctx, sink, out, p)
-}
-
-// differingKeys returns a condition that passes the rows that the equality
-// deletes among changed remove, and whether there are any such deletes.
-func (s *Source) differingKeys(ctx context.Context, changed []sidedFile) (condition, bool, error) {
-	var files []*File
-	var paths []string
-	for _, d := range only(changed, sidedFile.isEquality) {
-		files, paths = append(files, d.File), append(paths, d.FilePath())
-	}
-	if len(files) == 0 {
-		return condition{}, false, nil
-	}
-	wanted, err := s.deletedKeys.get(ctx, strings.Join(paths, "\x00"),
-		func() (condition, error) { return s.keysOf(ctx, files) })
-	return wanted, true, err
 }

@@ -63,8 +63,12 @@ func (t *Table) stage(ctx context.Context, folder string, task Task, columns []c
 	if err != nil || !opened.Stageable(bound) {
 		return staged, err
 	}
-	if staged, err = opened.Stage(ctx, folder, bound); err == nil {
-		staged.Deleted, err = t.Deleted(ctx, task)
+	if staged, err = opened.Stage(ctx, folder, bound); err != nil {
+		return staged, damage.OfParquet(err)
 	}
-	return staged, damage.OfParquet(err)
+	deleted, err := t.deletedBits(ctx, task)
+	if err == nil && !deleted.IsEmpty() {
+		staged.Deleted = func(ctx context.Context) ([]int64, error) { return t.Deleted(ctx, task) }
+	}
+	return staged, err
 }

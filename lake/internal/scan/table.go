@@ -12,6 +12,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/refresher/refresher/delta/zset"
+	"github.com/refresher/refresher/internal/budget"
 	"github.com/refresher/refresher/internal/parquetio"
 )
 
@@ -103,10 +104,8 @@ func (t *Table) Rows(ctx context.Context, columns []string, where zset.Filter) (
 // columnsIn returns the readable columns that where names. The bounds of a variant are not those of its text.
 func (t *Table) columnsIn(where zset.Filter) []column {
 	var names []string
-	if where.Keys != nil {
-		for _, field := range where.Keys.Schema().Fields() {
-			names = append(names, field.Name)
-		}
+	for _, field := range where.KeyFields() {
+		names = append(names, field.Name)
 	}
 	for _, r := range where.Ranges {
 		names = append(names, r.Column)
@@ -151,8 +150,10 @@ func (t *Table) stream(
 	ctx context.Context, out *output, tasks []Task, wanted condition, ordered bool,
 ) array.RecordReader {
 	return parquetio.Stream(ctx, out.schema, ordered, func(ctx context.Context, sink *parquetio.Sink) error {
+		var positions budget.Account
 		return sink.Each(ctx, len(tasks), func(ctx context.Context, i int) error {
-			return t.readLive(ctx, sink, out, tasks[i], wanted, after)
+			return withRoomForPositions(ctx, &positions, tasks[i].Data, tasks[i].Deletes,
+				func() error { return t.readLive(ctx, sink, out, tasks[i], wanted, after) })
 		})
 	})
 }

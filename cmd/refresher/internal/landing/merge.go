@@ -194,15 +194,9 @@ func placesIn(relation sq.SQL) sq.SQL {
 	return sq.Select{List: list, From: relation, OrderBy: list}.SQL()
 }
 
-// keyFilter reads keys, of which there is at least one, into Go's memory.
-func (a *attempt) keyFilter(ctx context.Context, keys sq.Select) (where zset.Filter, err error) {
-	rows, err := a.kernel.Stream(ctx, keys.SQL())
-	if err != nil {
-		return where, err
-	}
-	defer rows.Release()
-	where.Keys, err = parquetio.Collect(rows)
-	return where, err
+// keyFilter passes the rows with the keys of a query.
+func (a *attempt) keyFilter(ctx context.Context, keys sq.Select) (zset.Filter, error) {
+	return parquetio.ByKeys(func() (array.RecordReader, error) { return a.kernel.Stream(ctx, keys.SQL()) })
 }
 
 // remember adds the winners to latest, together with the runs that are worth merging. A truncated change

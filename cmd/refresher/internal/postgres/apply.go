@@ -34,7 +34,7 @@ func (e *events) changeByValue(ctx context.Context, stored zset.Table) (c change
 	if err != nil || count == 0 {
 		return c, err
 	}
-	old, err := e.lookUp(ctx, stored, table.all(), table.all(), gone, count)
+	old, err := e.lookUp(ctx, stored, table.all(), table.all(), gone)
 	if err != nil {
 		return c, err
 	}
@@ -61,7 +61,7 @@ func (e *events) changeByKey(ctx context.Context, stored zset.Table) (c change, 
 	}
 	read := slices.Concat(gaps, e.table.key)
 	if count > 0 {
-		old, err := e.lookUp(ctx, stored, read, e.table.key, gone, count)
+		old, err := e.lookUp(ctx, stored, read, e.table.key, gone)
 		if err != nil {
 			return c, err
 		}
@@ -87,10 +87,8 @@ func (e *events) changeByKey(ctx context.Context, stored zset.Table) (c change, 
 	return c, e.fillGaps(ctx, c.inserts, "("+versions+")", gaps)
 }
 
-func (e *events) lookUp(
-	ctx context.Context, stored zset.Table, read, by []int, rows sq.SQL, count int64,
-) (sq.SQL, error) {
-	where, err := e.work.filterBy(ctx, e.table, by, rows, count)
+func (e *events) lookUp(ctx context.Context, stored zset.Table, read, by []int, rows sq.SQL) (sq.SQL, error) {
+	where, err := e.work.filterBy(ctx, e.table, by, rows)
 	if err != nil {
 		return "", err
 	}

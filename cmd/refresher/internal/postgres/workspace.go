@@ -125,28 +125,17 @@ func (w *workspace) positions(ctx context.Context, rows sq.SQL) (array.RecordRea
 		sq.List(sq.Each(w.files, sq.String)...), sorted.SQL()))
 }
 
-// maxKeys bounds the keys of a filter, which Go's heap holds. Beyond it, few files could be skipped anyway.
-const maxKeys = 1 << 20
-
 // filterBy returns a filter that passes the stored rows that agree with some rows in some columns.
-func (w *workspace) filterBy(
-	ctx context.Context, table *relation, places []int, rows sq.SQL, count int64,
-) (where zset.Filter, _ error) {
+func (w *workspace) filterBy(ctx context.Context, table *relation, places []int, rows sq.SQL) (zset.Filter, error) {
 	keys := sq.Select{Distinct: true, From: rows}
 	for _, i := range table.prunable(places) {
 		c := table.columns[i]
 		keys.List = append(keys.List, sq.As(sq.Cast("r."+field(i), replacingUUID(c.stored, sq.Blob)), sq.Ident(c.Name)))
 	}
-	if keys.From += " AS r"; len(keys.List) == 0 || count > maxKeys {
-		return where, nil
+	if keys.From += " AS r"; len(keys.List) == 0 {
+		return zset.Filter{}, nil
 	}
-	stream, err := w.Stream(ctx, keys.SQL())
-	if err != nil {
-		return where, err
-	}
-	defer stream.Release()
-	where.Keys, err = parquetio.Collect(stream)
-	return where, err
+	return parquetio.ByKeys(func() (array.RecordReader, error) { return w.Stream(ctx, keys.SQL()) })
 }
 
 // sample shows a few rows of a table that has the relation's columns.
