@@ -42,13 +42,15 @@ type Kernel struct {
 	// input is where Load puts each stream, in C's memory. hasView is set once a view reads from there.
 	input   unsafe.Pointer
 	hasView bool
+
+	wholeBlocks *wholeBlocks
 }
 
 var guests atomic.Int64
 
 // Connect returns another connection, which sees the same tables. Close it first.
 func (k *Kernel) Connect() (*Kernel, error) {
-	other := &Kernel{db: k.db, spill: k.spill, options: k.options, guest: guests.Add(1)}
+	other := &Kernel{db: k.db, spill: k.spill, options: k.options, wholeBlocks: k.wholeBlocks, guest: guests.Add(1)}
 	if mapping.Connect(k.db, &other.conn) != mapping.StateSuccess {
 		return nil, errors.New("cannot connect to the kernel")
 	}
@@ -64,7 +66,7 @@ func Open(options Options) (*Kernel, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a spill folder (set TMPDIR to a writable one): %w", err)
 	}
-	k := &Kernel{spill: spill, options: options}
+	k := &Kernel{spill: spill, options: options, wholeBlocks: &wholeBlocks{wanted: map[int64]bool{}}}
 	if err := k.start(); err != nil {
 		k.Close()
 		return nil, fmt.Errorf("starting the SQL kernel: %w", err)
@@ -152,6 +154,7 @@ func (k *Kernel) confine(options Options) error {
 // abandoned call, whose connection keeps the database open until the call ends.
 func (k *Kernel) Close() {
 	if k.guest != 0 {
+		k.endManyRows()
 		mapping.Disconnect(&k.conn)
 		k.forgetInput()
 		return
