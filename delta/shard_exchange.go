@@ -2,34 +2,27 @@ package delta
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/refresher/refresher/delta/internal/circuit"
+	"github.com/refresher/refresher/delta/internal/rel"
 	"github.com/refresher/refresher/internal/ir"
-	"github.com/refresher/refresher/planner"
 )
 
-// Scattered lists the nodes that a Division has best Exchanged: those over a source whose files do not prune by the
+// scattered lists the nodes that a Division has best Exchanged: those over a source whose files do not prune by the
 // key, unless all the shards' scans of it would together read less than one of the largest source.
-func (e *Engine) Scattered(ctx context.Context, plan *planner.Plan, d Division, samples []Sample) ([]int, error) {
-	w := e.pool.Begin(ctx, plan.Tree())
-	defer w.Close()
+func scattered(w *rel.Workspace, d Division, samples []Sample) (nodes []int) {
 	largest := sampleUnder(w.Plan, largestCut(w.Plan, d.Split, samples), samples).Of
-	var nodes []int
 	for _, cut := range d.Split.Cuts {
 		n := exchangedFor(w.Plan, d.Split, cut)
 		if n == nil || samples[ir.Sorted(n)[0].Op.(*ir.Scan).Source].Of*int64(d.Shards) < largest {
 			continue
 		}
-		if keys := sampleKeys(w, d.Split, cut, samples); keys.IsEmpty() || !measure(w, d, keys, d.Split.Keys[cut]).Clustered {
+		if !measure(w, d, sampleKeys(w, d.Split, cut, samples), d.Split.Keys[cut]).clustered {
 			nodes = append(nodes, n.Index)
 		}
 	}
-	if errors.Is(w.Err, ErrEvaluation) {
-		return nil, nil // If the query fails, the refresh says so.
-	}
-	return nodes, w.Err
+	return nodes
 }
 
 // exchangedFor is the node whose rows an exchange would have for a cut, or nil. That is the filter over a scan if

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -104,17 +105,13 @@ func (s *splitRefresh) divide(split planner.Split, shards int) (delta.Division, 
 			}
 		}
 	}
-	division, _, err := s.w.engine.Divide(ctx, s.plan, split.Tree, samples, shards)
+	goal := delta.Goal{Few: shards, Many: shards, Build: s.job.Strategy == delta.Rebuild, ExchangeFrom: s.rng.IntN(6)}
+	division, _, err := s.w.engine.Divide(ctx, s.plan, split.Tree, samples, goal)
 	if len(division.Bounds) > 0 {
 		s.w.paths.split.byRanges++
 	} else {
 		s.w.paths.split.byHash++
 	}
-	if err != nil || s.job.Strategy != delta.Rebuild || s.rng.IntN(3) == 0 {
-		return division, err
-	}
-	// Sources this small always look clustered, and without samples none does.
-	division.Exchanged, err = s.w.engine.Scattered(ctx, s.plan, division, make([]delta.Sample, len(samples)))
 	return division, errors.Join(err, s.exchange(division))
 }
 
@@ -298,5 +295,29 @@ func TestShardsBuildIndexes(t *testing.T) {
 	}
 	if read[1] > 2*read[0] {
 		t.Errorf("the refresh read %d rows of state after shards, and %d after one process", read[1], read[0])
+	}
+}
+
+// Nine events in ten are of the newest users, and the tenth is of any. So the first shard scans every file.
+func TestShardThatScansMoreGetsFewerRows(t *testing.T) {
+	w := newWorld(t, `create table t as select case when range % 10 = 0 then (hash(range) % (range + 1)::ubigint)::bigint
+		else range end as k from range(8000)`)
+	plan := must(w.plan("select k, count(*) as n from t group by k", planner.Auto))
+	splits, _ := plan.Splits(planner.SplitFor{})
+	source := w.source([]string{"t"})
+	sample := delta.Sample{Of: source.Size(), Rows: func(ctx context.Context, columns []string) (array.RecordReader, error) {
+		return source.Rows(ctx, columns, zset.Filter{})
+	}}
+	var firstBounds []int
+	for _, build := range []bool{false, true} {
+		goal := delta.Goal{Few: 8, Many: 8, Build: build, ExchangeFrom: 16}
+		division, balance, err := w.engine.Divide(ctx, plan, splits[0].Tree, []delta.Sample{sample}, goal)
+		if err != nil || division.Shards != 8 || balance.Largest > 1.1*balance.Due {
+			t.Fatalf("%+v, %+v, %v", division, balance, err)
+		}
+		firstBounds = append(firstBounds, must(strconv.Atoi(division.Bounds[0])))
+	}
+	if even, lighter := firstBounds[0], firstBounds[1]; lighter > even*9/10 || lighter < even/2 {
+		t.Errorf("the first shard ends at %d, and among even ones at %d", lighter, even)
 	}
 }

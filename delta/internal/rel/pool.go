@@ -133,8 +133,11 @@ func (p *Pool) connect(ctx context.Context, singleThreaded bool, room int64) (*k
 			return nil, "", err
 		}
 	}
-	if err := (*engine).Resize(ctx, options.MemoryLimit, options.Threads); err != nil {
-		return nil, "", err
+	// A workspace without room makes do with what those that have some were given.
+	if room > 0 || p.admitted.Load() == 0 {
+		if err := (*engine).Resize(ctx, options.MemoryLimit, options.Threads); err != nil {
+			return nil, "", err
+		}
 	}
 	k, err := (*engine).Connect()
 	return k, schema, err

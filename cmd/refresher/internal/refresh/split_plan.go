@@ -139,8 +139,7 @@ func (w refresh) chooseKey(
 	return "", nil
 }
 
-// divide cuts as many shards as a split's job calls for. That is more if each reads only its own rows: from files
-// that prune by the key, or from an exchange.
+// divide cuts as many shards as a split's job calls for.
 func (w refresh) divide(
 	ctx context.Context, split *shards.Split, by ir.Split, samples []delta.Sample, rows int64,
 ) (delta.Division, delta.Balance, error) {
@@ -148,15 +147,9 @@ func (w refresh) divide(
 	if err != nil {
 		return delta.Division{}, delta.Balance{}, err
 	}
-	few, many := w.Crew.Shards(rows, split.Processes)
-	division, balance, err := engine.Divide(ctx, w.table.Plan, by, samples, many)
-	if err == nil && split.Rebuild && division.Shards >= w.Crew.ExchangeShards {
-		division.Exchanged, err = engine.Scattered(ctx, w.table.Plan, division, samples)
-	}
-	if err == nil && few < many && !balance.Clustered && len(division.Exchanged) == 0 {
-		return engine.Divide(ctx, w.table.Plan, by, samples, few)
-	}
-	return division, balance, err
+	goal := delta.Goal{Build: split.Rebuild, ExchangeFrom: w.Crew.ExchangeShards}
+	goal.Few, goal.Many = w.Crew.Shards(rows, split.Processes)
+	return engine.Divide(ctx, w.table.Plan, by, samples, goal)
 }
 
 // samples stand for the rows that the work starts from: a source's change if it is much of that, and else its rows.

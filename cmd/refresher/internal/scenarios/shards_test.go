@@ -431,3 +431,29 @@ func TestChunkThatLosesToItsTwinRepeatsNoRow(t *testing.T) {
 	w.wantChange(w.expect(w.backfill(ctx, racingShard(0)), "incremental incremental")[0], 0, 0, "backfill")
 	w.wantTotals("m.daily", "2000, 1000, 2000, 1000")
 }
+
+// The pods of a Job may start minutes apart.
+func TestFirstProcessLeavesShardsForLateOnes(t *testing.T) {
+	w := newWorld(t)
+	w.events(0, 500)
+	w.define("m.t", byKey)
+	job := newJob()
+	job.Sharing.MostRows = 1000
+	var late reports
+	ctx := before(t.Context(), writesTo("/m/t/data/"), func() {
+		// The second process can finish all the shards but the one that the first is writing.
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		var ended atomic.Int32
+		late = w.try(store.WithHook(ctx, func(_ context.Context, call store.Call, do func() error) error {
+			if endsShard(call) && ended.Add(1) == 3 {
+				defer stop()
+			}
+			return do()
+		}), job)
+	})
+	if first := w.expect(w.try(ctx, job), "initial")[0].Shards; first == nil || first.Count != 4 || first.Computed != 1 {
+		t.Errorf("the first process had %+v, and the second %+v", first, late)
+	}
+	w.wantCurrent()
+}
