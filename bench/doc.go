@@ -38,9 +38,10 @@
 //	           appended before each. A fresh table joins them to a ranking of accounts that is wanted
 //	           once an hour: with independent, and without. It ignores --rounds.
 //	limits     Rows that are hard on memory, at scale 1 at most: 40,000 values of 10 KB (long), 12,000
-//	           of 100 KB (longer), 1,000 columns (wide), and a join in which nine rows in ten
-//	           have one key (skewed). Each is built, refreshed once, maintained, verified and
-//	           queried, under a limit of its own.
+//	           of 100 KB (longer), 400 of 1 MB (longest), six operators over 3,000 of 100 KB (documents),
+//	           1,000 columns (wide), and a join, a window and an aggregate in which nine rows in ten
+//	           have one key (skewed). Each is built, refreshed once, maintained, verified and queried
+//	           under 512MiB; long also under 1GiB, and longer under 2GiB. --tables takes these names.
 //	pods       The first builds of latest, sessions and star by 1, 2, 8 and 16 pods of one job, which
 //	           taskset keeps to one core each, and then one refresh by a single process. Then a
 //	           backfill of star in 16 chunks, by 1, 2 and 8 shards. With more pods than cores only

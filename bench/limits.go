@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -11,39 +12,93 @@ import (
 
 const limitsWorkload = "limits"
 
-// limitsTrials are shapes of data that are hard on memory, each well past its limit. A scale above 1 changes nothing.
-func limitsTrials(o *options) (trials []trial) {
-	scale := min(o.scale, 1)
-	add := func(name, limit string, rows int64, text sq.SQL, change func(int64) change, tables ...sourceTable) {
-		for i, t := range tables {
-			tables[i].rows = once(sq.F("SELECT %s FROM range(%s) t(i)", t.rows(0, 1), sq.Int(portion(rows, scale))))
-		}
-		t := trial{
-			name: name, store: o.store, memoryLimit: limit, modes: []string{"auto"}, mostRounds: 1, everyCommand: true,
-			data:    dataset{name: name, scale: scale, macros: randomMacros, tables: tables},
-			queries: oneQuery(name, text), phases: []phase{{0.07, change}},
-		}
-		if o.memoryLimit != "" {
-			t.memoryLimit = o.memoryLimit
-		}
-		if len(o.tables) == 0 || slices.Contains(o.tables, name) {
-			trials = append(trials, t)
-		}
-	}
+// leastPromised is the lowest limit for which the bound holds.
+const leastPromised = "512MiB"
+
+// hardShape is data that is hard on memory, with queries over it.
+type hardShape struct {
+	name string
+	// limit, if set, is one to run under besides leastPromised.
+	limit   string
+	rows    int64
+	queries string
+	change  func(round int64) change
+	tables  []sourceTable
+}
+
+const (
+	copyItems = "-- name: copy\nSELECT * FROM items"
+	// Each of these carries a long value through an operator that holds rows.
+	documentQueries = `
+-- name: latest
+SELECT * FROM items QUALIFY row_number() OVER (PARTITION BY doc ORDER BY id DESC) = 1
+-- name: joined
+SELECT a.id, upper(b.body) AS body FROM items a JOIN items b ON b.id = a.doc WHERE b.body LIKE '%a%'
+-- name: windowed
+SELECT *, lag(id) OVER (PARTITION BY folder ORDER BY id) AS previous FROM items
+-- name: distinct_rows
+SELECT DISTINCT doc, body FROM items
+-- name: first_rows
+SELECT * FROM items ORDER BY doc, id LIMIT 2500
+-- name: collected
+SELECT folder, string_agg(body, ',' ORDER BY id) AS bodies, max(body) AS last FROM items GROUP BY folder`
+	skewedQueries = `
+-- name: joined
+SELECT i.*, o.owner FROM items i JOIN owners o ON o.id = i.owner_id
+-- name: windowed
+SELECT *, row_number() OVER (PARTITION BY owner_id ORDER BY body, id) AS nth FROM items
+-- name: grouped
+SELECT owner_id, count(DISTINCT body) AS bodies, median(id) AS middle FROM items GROUP BY owner_id`
+)
+
+func hardShapes() []hardShape {
 	of := func(name string, columns ...sq.SQL) sourceTable {
 		return sourceTable{name, "id", once(sq.List(append([]sq.SQL{"i AS id"}, columns...)...))}
 	}
-	add("long", "1GiB", 40_000, "SELECT * FROM items", thinItems, of("items", randomText(313)+" AS body"))
-	add("longer", "2GiB", 12_000, "SELECT * FROM items", thinItems,
-		of("items", sq.F("repeat(%s, 25) AS body", randomText(125))))
-	add("wide", "512MiB", 12_000, "SELECT * FROM items", thinItems, of("items", manyColumns(999)...))
-	// Nine rows in ten have the same key, and the change is to that key's one partner.
-	add("skewed", "512MiB", 2_000_000, "SELECT i.*, o.owner FROM items i JOIN owners o ON o.id = i.owner_id",
-		func(int64) change {
-			return change{edits: []edit{{"owners", "id = 0", "SELECT id, owner || '+' AS owner FROM gone"}}}
-		},
-		of("items", "CASE WHEN roll(i, 1, 10) = 0 THEN i ELSE 0 END AS owner_id", randomText(2)+" AS body"),
-		of("owners", "'Owner ' || i AS owner"))
+	items := func(columns ...sq.SQL) []sourceTable { return []sourceTable{of("items", columns...)} }
+	body := func(kilobytes int) sq.SQL {
+		return sq.F("repeat(%s, %s) AS body", randomText(125), sq.Int(kilobytes/4))
+	}
+	// The change is to the one partner of the key that nine rows in ten have, and to some of those rows.
+	skewedChange := func(round int64) change {
+		owner := edit{"owners", "id = 0", "SELECT id, owner || '+' AS owner FROM gone"}
+		return change{edits: append(thinItems(round).edits, owner)}
+	}
+	return []hardShape{
+		{"long", "1GiB", 40_000, copyItems, thinItems, items(randomText(313) + " AS body")},
+		{"longer", "2GiB", 12_000, copyItems, thinItems, items(body(100))},
+		{"longest", "", 400, copyItems, thinItems, items(body(1000))},
+		{"documents", "", 3000, documentQueries, thinItems, items("i % 2700 AS doc", "i % 150 AS folder", body(100))},
+		{"wide", "", 12_000, copyItems, thinItems, items(manyColumns(999)...)},
+		{"skewed", "", 2_500_000, skewedQueries, skewedChange, []sourceTable{
+			of("items", "CASE WHEN roll(i, 1, 10) = 0 THEN i ELSE 0 END AS owner_id", randomText(2)+" AS body"),
+			of("owners", "'Owner ' || i AS owner"),
+		}},
+	}
+}
+
+// limitsTrials has each shape under each of its limits. A scale above 1 changes nothing.
+func limitsTrials(o *options) (trials []trial) {
+	scale := min(o.scale, 1)
+	for _, s := range hardShapes() {
+		if len(o.tables) > 0 && !slices.Contains(o.tables, s.name) {
+			continue
+		}
+		for i, t := range s.tables {
+			s.tables[i].rows = once(sq.F("SELECT %s FROM range(%s) t(i)", t.rows(0, 1), sq.Int(portion(s.rows, scale))))
+		}
+		limits := []string{cmp.Or(o.memoryLimit, leastPromised)}
+		if s.limit != "" && o.memoryLimit == "" {
+			limits = append(limits, s.limit)
+		}
+		for _, limit := range limits {
+			trials = append(trials, trial{
+				name: s.name, store: o.store, memoryLimit: limit, modes: []string{"auto"}, mostRounds: 1,
+				data:    dataset{name: s.name, scale: scale, macros: randomMacros, tables: s.tables},
+				queries: queriesIn(s.queries), phases: []phase{{0.07, s.change}}, everyCommand: true, chosenByName: true,
+			})
+		}
+	}
 	return trials
 }
 

@@ -67,7 +67,10 @@ func (r *rig) open(ctx context.Context) error {
 	if r.tables, err = r.queries(ctx, r.db); err != nil {
 		return err
 	}
-	if r.tables = keepQueries(r.tables, r.options.tables); len(r.tables) == 0 {
+	if !r.chosenByName {
+		r.tables = keepQueries(r.tables, r.options.tables)
+	}
+	if len(r.tables) == 0 {
 		return errors.New("--tables names none of its tables")
 	}
 	if r.site, err = openSite(ctx, r.store, r.folder); err != nil {

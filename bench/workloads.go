@@ -22,6 +22,8 @@ type trial struct {
 	// mostRounds, if set, caps --rounds. everyCommand also measures maintain, verify and query.
 	mostRounds   int
 	everyCommand bool
+	// chosenByName is set if --tables names the trial, and not its tables.
+	chosenByName bool
 }
 
 // phase is successive rounds of one kind of change.

@@ -7,8 +7,8 @@ import (
 )
 
 // WithinMemory calls work, which uses an Engine with the context that it is given. If work runs out of memory, or
-// meets rows so long that it would, it is called once more. The engine then runs it alone and frugally: more
-// slowly, in far less memory. So work must leave nothing behind when it fails.
+// meets rows so long that it would, it is called again, at most twice. The engine then runs it alone and frugally,
+// and at last in paged memory: more slowly, in far less. So work must leave nothing behind when it fails.
 func WithinMemory(ctx context.Context, work func(context.Context) error) error {
 	return rel.WithinMemory(ctx, work)
 }

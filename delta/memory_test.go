@@ -13,14 +13,19 @@ import (
 	"github.com/refresher/refresher/delta/verify"
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/kernel"
+	"github.com/refresher/refresher/internal/testkit/testenv"
 )
 
 func (w *world) refreshContext() context.Context {
 	last := cmp.Or(w.try, ctx)
 	if w.tuning.frugal {
+		tries := 0
 		_ = delta.WithinMemory(ctx, func(try context.Context) error {
+			if tries++; tries == 1 {
+				return kernel.ErrOutOfMemory
+			}
 			last = try
-			return kernel.ErrOutOfMemory
+			return nil
 		})
 	}
 	return last
@@ -69,7 +74,11 @@ func TestOnlyTheFirstTrySpillsEarly(t *testing.T) {
 		})
 		return kernel.ErrOutOfMemory
 	})
-	if got := strings.Join(limits, ", "); got != "256.0 MiB, 1.0 GiB" {
+	want := "256.0 MiB, 1.0 GiB"
+	if kernel.CanPage() {
+		want += ", 32.0 GiB"
+	}
+	if got := strings.Join(limits, ", "); got != want {
 		t.Errorf("the tries had %s", got)
 	}
 }
@@ -102,5 +111,41 @@ func TestLongRowsAreRefreshedFrugally(t *testing.T) {
 			t.Fatalf("%s: got %v after %d tries", step.commit, err, tries)
 		}
 		d.mustEqual(t)
+	}
+}
+
+func TestWhatCannotSpillIsRefreshedInPagedMemory(t *testing.T) {
+	testenv.LongOnly(t)
+	if !kernel.CanPage() {
+		t.Skip("there is no paged memory on this system")
+	}
+	const long = "create table t as select i as k, i % 20 as g, repeat(md5(i::varchar), 700) as v from range(300) r(i)"
+	for _, c := range []struct {
+		source, query string
+		// The frugal try is left out if the source's rows are very long.
+		tries int
+	}{
+		{long, "select *, lag(k) over (partition by g order by k) as previous from t", 2},
+		{long, "select * from t qualify row_number() over (partition by g order by k desc) <= 9", 2},
+		{"create table t as select i as k, i % 50 as g from range(1500) r(i)",
+			"select g, length(string_agg(repeat(md5(k::varchar), 700), ',' order by k)) as n from t group by g", 3},
+	} {
+		w := newWorld(t, c.source)
+		d := w.mustCreate(t, c.query)
+		w.engine = must(delta.Open(delta.Options{MemoryLimit: 24 << 20}))
+		if err := w.exec("update t set k = k + 10000 where k % 3 > 0"); err != nil {
+			t.Fatal(err)
+		}
+		tries := 0
+		err := delta.WithinMemory(ctx, func(try context.Context) (err error) {
+			tries, w.try = tries+1, try
+			_, err = d.refreshBy(delta.Incremental)
+			return err
+		})
+		if err != nil || tries != c.tries {
+			t.Fatalf("%s: got %v after %d tries", c.query, err, tries)
+		}
+		d.mustEqual(t)
+		w.engine.Close()
 	}
 }

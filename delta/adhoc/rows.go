@@ -60,7 +60,7 @@ func eachRow(w *rel.Workspace, from sq.SQL, visit Visit) {
 		list = append(list, sq.Cast("to_json("+id.SQL()+")", sq.Varchar))
 	}
 	width := len(w.Plan.Output)
-	w.EachOf(from, list, func(values []*string) error {
+	w.EachRow(sq.Select{List: list, From: from}.SQL(), func(values []*string) error {
 		return visit(Row{values[:width], values[width:]})
 	})
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/refresher/refresher/internal/spill"
 )
 
-// fanIn is how many runs are merged at once. One batch of each is in memory.
-const fanIn = 64
+// mostRuns is how many runs are merged at once, unless rows are very long. One batch of each is in memory.
+const mostRuns = 64
 
 // sorter holds rows, whose last column is their key, until it has enough to sort.
 type sorter struct {
@@ -23,6 +23,8 @@ type sorter struct {
 
 	held      [][]arrow.Array
 	heldBytes int64
+	// longest is the size of the largest batch in a run.
+	longest int64
 }
 
 // Sort reads all rows, and returns them in the order of their last column, which it leaves out. That column is
@@ -34,6 +36,7 @@ func Sort(ctx context.Context, rows array.RecordReader, room int64) (array.Recor
 	}
 	s := &sorter{schema: rows.Schema(), room: room}
 	runs, err := s.writeRuns(rows, file)
+	fanIn := int(min(max(2*room/max(s.longest, 1), 2), mostRuns))
 	for err == nil && len(runs) > fanIn {
 		var merged *spill.Run
 		merged, err = file.WriteRun(func(add func(arrow.RecordBatch) error) error {
@@ -104,7 +107,8 @@ func (s *sorter) giveUpTo(bound []byte, give func(arrow.RecordBatch) error) erro
 	if ready < len(order) {
 		s.hold(parquetio.Gather(all, order[ready:]))
 	}
-	for piece := range parquetio.Pieces(parquetio.Gather(all, order[:ready]), s.room/fanIn) {
+	for piece := range parquetio.Pieces(parquetio.Gather(all, order[:ready]), s.room/mostRuns) {
+		s.longest = max(s.longest, parquetio.Bytes(piece.Columns()))
 		if err := give(piece); err != nil {
 			return err
 		}

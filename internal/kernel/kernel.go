@@ -12,6 +12,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"github.com/refresher/refresher/internal/paging"
 	"github.com/refresher/refresher/internal/scratch"
 	"github.com/refresher/refresher/internal/sq"
 )
@@ -28,6 +29,9 @@ type Options struct {
 	Threads int
 	// Optimizers, if not nil, are the only optimizers left on. Otherwise all sound ones are.
 	Optimizers []string
+	// Paged is for rows that have not fitted in the MemoryLimit. The kernel then has one thread and many times the
+	// limit, in paged memory. It needs CanPage.
+	Paged bool
 }
 
 // Kernel is a connection to an embedded DuckDB. It is not for concurrent use, but
@@ -44,6 +48,8 @@ type Kernel struct {
 	hasView bool
 
 	wholeBlocks *wholeBlocks
+	// endPaging is set while the kernel is Paged.
+	endPaging func()
 }
 
 var guests atomic.Int64
@@ -67,6 +73,10 @@ func Open(options Options) (*Kernel, error) {
 		return nil, fmt.Errorf("making a spill folder (set TMPDIR to a writable one): %w", err)
 	}
 	k := &Kernel{spill: spill, options: options, wholeBlocks: &wholeBlocks{wanted: map[int64]bool{}}}
+	if CanPage() && options.Paged {
+		k.options.MemoryLimit, k.options.Threads = paging.Stretched(options.MemoryLimit), 1
+		k.endPaging = paging.Prefer()
+	}
 	if err := k.start(); err != nil {
 		k.Close()
 		return nil, fmt.Errorf("starting the SQL kernel: %w", err)
@@ -160,6 +170,10 @@ func (k *Kernel) Close() {
 		return
 	}
 	k.stop()
+	if k.endPaging != nil {
+		k.endPaging()
+		k.endPaging = nil
+	}
 	_ = k.spill.Remove() // a later run sweeps what is left
 }
 

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/refresher/refresher/internal/paging"
 	"github.com/refresher/refresher/internal/sq"
 )
 
@@ -79,7 +80,9 @@ func (e *Error) reword(outOfMemory bool) {
 			return
 		}
 	}
-	if outOfMemory {
+	if outOfMemory && paging.LackedRoom() {
+		e.Message = outOfDisk
+	} else if outOfMemory {
 		e.Message, e.cause = ErrOutOfMemory.Error(), ErrOutOfMemory
 	}
 }

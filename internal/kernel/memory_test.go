@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/refresher/refresher/internal/budget"
 	"github.com/refresher/refresher/internal/kernel"
+	"github.com/refresher/refresher/internal/parquetio"
 	"github.com/refresher/refresher/internal/sq"
+	"github.com/refresher/refresher/internal/testkit/testenv"
 )
 
 func openWith(t *testing.T, options kernel.Options) *kernel.Kernel {
@@ -68,34 +71,47 @@ func TestSortingOutsideGivesTheKernelsOrder(t *testing.T) {
 	}
 }
 
-func TestSlicesOfLongRowsAreShortAndInOrder(t *testing.T) {
+func TestLongRowsLeaveAFewAtATime(t *testing.T) {
 	k, before := openWith(t, kernel.Options{}), *budget.Current()
 	defer budget.Use(before)
 	tiny := before
-	tiny.Batch = 64 << 10
-	budget.Use(tiny)
-	for length, size := range map[int]int64{0: 0, 1: 5000, 4000: 300} {
-		table := "t" + sq.Int(length)
-		_, err := k.Create(t.Context(), table,
-			sq.F("SELECT i, repeat('x', %s) AS v FROM range(%s) r(i)", sq.Int(length), sq.Int(size)))
+	tiny.Batch = 8 << 10
+	for _, value := range []sq.SQL{
+		"v", "encode(v)", "[NULL, v]", "{n: i, s: {v: v}}", "MAP {i: [{v: v}]}", "array_value(v, 'x')", "to_json(v)",
+		"range(length(v) // 8)", "repeat('c', 100)",
+	} {
+		query := sq.F(`SELECT i, CASE WHEN i %% 7 > 0 THEN [%s] END, %s, i::HUGEINT, uuid '%s', 'a'::ENUM('a') FROM
+			(SELECT i, CASE WHEN i %% 5 > 0 THEN i || repeat('x', if(i %% 1000 > 900, 1500, 0)) END AS v
+			FROM range(2100) r(i))`, value, value, "00000000-0000-0000-0000-000000000001")
+		budget.Use(before)
+		whole, err := k.Stream(t.Context(), query)
+		want := spell(t, 6, whole, err)
+		budget.Use(tiny)
+		cut, err := k.Stream(t.Context(), query)
+		if got := spell(t, 6, cut, err); len(got) != 2100 || !slices.Equal(got, want) {
+			t.Errorf("%s: got %d rows, or other ones", value, len(got))
+		}
+		rows, err := k.Stream(t.Context(), query)
 		if err != nil {
 			t.Fatal(err)
 		}
-		rows, err := k.Sliced(t.Context(), []sq.SQL{"i", "v"}, table, size)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var next int64
 		for rows.Next() {
-			batch := rows.RecordBatch()
-			if batch.Column(0).(*array.Int64).Value(0) != next || batch.NumRows()*int64(length) > 2*tiny.Batch {
-				t.Errorf("after %d rows of %d bytes came %d others", next, length, batch.NumRows())
+			if bytes := parquetio.Bytes(rows.RecordBatch().Columns()); bytes > 4*tiny.Batch {
+				t.Errorf("%s: a batch has %d bytes", value, bytes)
 			}
-			next += batch.NumRows()
 		}
-		if rows.Release(); rows.Err() != nil || next != size {
-			t.Errorf("got %d of %d rows, and %v", next, size, rows.Err())
-		}
+		rows.Release()
+	}
+}
+
+func TestValueThatCannotFitIsRefusedBeforeItIsCopied(t *testing.T) {
+	testenv.LongOnly(t)
+	defer budget.Use(*budget.Current())
+	budget.Set(512 << 20)
+	_, err := openWith(t, kernel.Options{}).Text(t.Context(),
+		"SELECT 1, list(repeat('x', 1 << 20)) AS pages FROM range(130)")
+	if want := `column "pages" has a value of 130 MiB`; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v", err)
 	}
 }
 

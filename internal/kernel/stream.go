@@ -147,6 +147,8 @@ func (c *cursor) close() {
 type exporter struct {
 	options unsafe.Pointer
 	schema  *arrow.Schema
+	// left is the rest of the last chunk.
+	left pieces
 }
 
 func newExporter(result *mapping.Result) (e exporter, err error) {
@@ -170,22 +172,30 @@ func newExporter(result *mapping.Result) (e exporter, err error) {
 }
 
 // next returns nil at the end of the result.
-func (e exporter) next(result *mapping.Result) (arrow.RecordBatch, error) {
-	chunk := fetch(result)
-	if chunk.Ptr == nil {
-		return nil, nil
+func (e *exporter) next(result *mapping.Result) (_ arrow.RecordBatch, err error) {
+	if len(e.left.ends) == 0 {
+		chunk := fetch(result)
+		if chunk.Ptr == nil {
+			return nil, nil
+		}
+		if e.left, err = cut(chunk, func(column int) string { return e.schema.Field(column).Name }); err != nil {
+			return nil, err
+		}
 	}
-	defer mapping.DestroyDataChunk(&chunk)
 	var data cdata.CArrowArray
-	//nolint:gocritic // in cgo's own code
-	failure := C.duckdb_data_chunk_to_arrow(e.options, chunk.Ptr, unsafe.Pointer(&data))
-	if err := takeError(failure); err != nil {
+	options := e.options
+	e.left.next(func(piece mapping.DataChunk) {
+		//nolint:gocritic // in cgo's own code
+		err = takeError(C.duckdb_data_chunk_to_arrow(options, piece.Ptr, unsafe.Pointer(&data)))
+	})
+	if err != nil {
 		return nil, err
 	}
 	return cdata.ImportCRecordBatchWithSchema(&data, e.schema)
 }
 
-func (e exporter) close() {
+func (e *exporter) close() {
+	e.left.close()
 	options := e.options
 	C.duckdb_destroy_arrow_options(&options) //nolint:gocritic // in cgo's own code
 }

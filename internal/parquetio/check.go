@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/refresher/refresher/internal/budget"
 	"github.com/refresher/refresher/internal/parquetio/flat"
 )
 
@@ -106,12 +105,9 @@ func (f *File) checkPages(group, leaf int, read rangeReader) error {
 		} else if err != nil {
 			return err
 		}
-		// A page is decompressed whole.
-		if page.OpenBytes > max(budget.Current().Limit/2, 4*budget.MaxValue) {
-			path, size := f.meta.RowGroups[group].Columns[leaf].MetaData.PathInSchema, mebibytes(page.OpenBytes)
-			return fmt.Errorf("column %q has a page of %d MiB, which takes a memory_limit of %dMiB; raise that, or "+
-				"write the file with smaller pages and with no value of more than %d MiB",
-				strings.Join(path, "."), size, 2*size, budget.MaxValue>>20)
+		path := f.meta.RowGroups[group].Columns[leaf].MetaData.PathInSchema
+		if err := refuseOversized(page, strings.Join(path, ".")); err != nil {
+			return err
 		}
 		body := byteRange{rest.start + page.HeaderBytes, rest.start + page.HeaderBytes + page.BodyBytes}
 		if page.CRC != 0 {

@@ -19,6 +19,7 @@ type columnDecoder struct {
 	// One of read, chunk and spilled is set, unless the file lacks the column.
 	spilled *spilledColumn
 	read    func(rows int) (arrow.Array, error)
+	memory  *decoderMemory
 	chunk   *flat.Chunk
 	stored  arrow.DataType
 	at      int
@@ -30,7 +31,7 @@ func (r *spanReader) columnDecoders(ctx context.Context, group int, columns []in
 		if decoders[i] = r.spilled[c]; decoders[i] != nil {
 			continue
 		}
-		d := &columnDecoder{column: r.Columns[c]}
+		d := &columnDecoder{column: r.Columns[c], memory: &r.memory}
 		if decoders[i] = d; d.column.Index == Absent {
 			continue
 		}
@@ -103,7 +104,11 @@ func (d *columnDecoder) decode(n int, rows []int32) (a arrow.Array, err error) {
 		a, err = d.chunk.Take(d.stored, d.at, rows)
 		d.at += n
 	} else if d.read != nil {
-		if a, err = d.read(n); err == nil && a.Len() != n {
+		a, err = d.read(n)
+		if failure := d.memory.failure(); failure != nil {
+			return nil, fmt.Errorf("column %q: %w", d.column.Name, failure)
+		}
+		if err == nil && a.Len() != n {
 			err = fmt.Errorf("found %d values for %d rows", a.Len(), n)
 		} else if err == nil {
 			a = Take(a, rows)

@@ -8,7 +8,7 @@
 // package flat, and kept for the other scans of the same Reader.
 //
 // Batches, row groups and files are sized in bytes. A row group that does not fit in
-// memory is read in bands of columns, by way of the temporary folder.
+// memory is read in bands of columns, by way of the temporary folder. So is a page that does not fit.
 //
 // Files never change once written, which is what makes the cache safe. A footer's
 // counts are checked when it is read, and a chunk's counts and checksums before it

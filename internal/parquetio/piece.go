@@ -25,7 +25,7 @@ type piece struct {
 }
 
 // noteEntries records the length of the values in a chunk's dictionary. The footer counts each of them once,
-// however many rows have it.
+// however many rows have it. Long values among short ones show in the large pages that they make.
 func (r *spanReader) noteEntries(id chunkID) error {
 	if r.file.meta.Schema.Column(id.leaf).PhysicalType() != parquet.Types.ByteArray {
 		return nil
@@ -37,12 +37,25 @@ func (r *spanReader) noteEntries(id chunkID) error {
 	if r.file.meta.RowGroups[id.group].NumRows == 0 {
 		return nil
 	}
-	page, err := describePage(r.file.paddedRange(id.group, id.leaf), r.held.read())
-	r.entryBytes[id] = page.EntryBytes
-	return err
+	rest, read := r.file.paddedRange(id.group, id.leaf), r.held.read()
+	chunk, batch := r.file.meta.RowGroups[id.group].Columns[id.leaf].MetaData, budget.Current().Batch
+	for values := int64(0); values < chunk.NumValues; {
+		page, err := describePage(rest, read)
+		if err != nil {
+			return err
+		}
+		if page.Values == 0 || page.OpenBytes > batch {
+			r.entryBytes[id] = max(r.entryBytes[id], valueBytes(page))
+		}
+		if chunk.TotalUncompressedSize <= batch {
+			break
+		}
+		rest.start, values = rest.start+page.HeaderBytes+page.BodyBytes, values+page.Values
+	}
+	return nil
 }
 
-// rowsPerBatch goes by the footer, and by the dictionaries that were fetched so far.
+// rowsPerBatch goes by the footer, and by the chunks that were fetched so far.
 func (r *spanReader) rowsPerBatch(group int) int64 {
 	stored, bytes := r.file.meta.RowGroups[group], int64(0)
 	for _, leaf := range r.chunks([]int{group}, slices.Concat(r.keys, r.rest)) {

@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
@@ -28,8 +26,9 @@ type spanReader struct {
 	// flats has the chunks that were brought in, with nil for those that decoder reads from held.
 	flats   map[chunkID]*flat.Chunk
 	decoder func() (*pqarrow.FileReader, error)
+	memory  decoderMemory
 	scratch []int32
-	// starts has each row group's batches, and entryBytes the mean length of each dictionary's values.
+	// starts has each row group's batches, and entryBytes the mean length of each chunk's longer values.
 	starts     map[int][]int64
 	entryBytes map[chunkID]int64
 	// spilled has the columns of a large row group that were decoded ahead.
@@ -75,14 +74,11 @@ func newSpanReader(plan *readPlan) *spanReader {
 		starts:   map[int][]int64{}, entryBytes: map[chunkID]int64{},
 	}
 	r.decoder = sync.OnceValues(func() (decoder *pqarrow.FileReader, _ error) {
-		// Unbuffered, the decoder would start by copying each whole chunk.
-		properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-		properties.BufferedStreamEnabled = true
 		pages, err := file.NewParquetReader(io.NewSectionReader(r.held, 0, f.meta.GetSourceFileSize()),
-			file.WithMetadata(f.meta), file.WithReadProps(properties))
+			file.WithMetadata(f.meta), file.WithReadProps(r.memory.properties()))
 		if err == nil {
 			decoder, err = pqarrow.NewFileReader(pages, pqarrow.ArrowReadProperties{BatchSize: batchRows},
-				memory.DefaultAllocator)
+				allocator(r.memory.forValues))
 		}
 		if err != nil {
 			return nil, corrupt(err)
@@ -94,6 +90,7 @@ func newSpanReader(plan *readPlan) *spanReader {
 
 func (r *spanReader) close() {
 	r.file.reader.chunks.weigh(r.flats)
+	r.memory.paged.Close()
 	for _, e := range r.held.local {
 		e.file.Close()
 	}

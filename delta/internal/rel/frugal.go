@@ -4,11 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/refresher/refresher/internal/budget"
-	"github.com/refresher/refresher/internal/extsort"
 	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/kernel"
 	"github.com/refresher/refresher/internal/parquetio"
@@ -18,6 +17,9 @@ import (
 // The kernel spills, but it works on a fixed number of rows at once: when it sorts or groups, each thread holds
 // about heldRows. With long rows that is more than any limit. A frugal workspace has the kernel to itself, with
 // one thread. It groups and matches whole rows by their digests, and sorts them outside the kernel.
+//
+// Some work fails even so: a window over long rows, lists that together do not fit, or any work on rows of which one
+// chunk is too much. A paged workspace is a frugal one whose kernel has many times the limit, in paged memory.
 const heldRows = 122_880
 
 // try says which of WithinMemory's tries a context belongs to.
@@ -26,7 +28,11 @@ type try int
 const (
 	firstTry try = iota + 1
 	frugalTry
+	pagedTry
 )
+
+// errVeryLong says that a frugal try would be in vain.
+var errVeryLong = fmt.Errorf("%w", kernel.ErrOutOfMemory)
 
 type tryKey struct{}
 
@@ -36,14 +42,17 @@ func tryOf(ctx context.Context) try {
 }
 
 // WithinMemory calls work. If that runs out of memory, or meets rows with which it would, it calls it again
-// with a context whose workspaces are frugal.
+// with a context whose workspaces are frugal, and then with one whose workspaces are paged.
 func WithinMemory(ctx context.Context, work func(context.Context) error) error {
 	if tryOf(ctx) != 0 {
 		return work(ctx)
 	}
 	err := work(context.WithValue(ctx, tryKey{}, firstTry))
-	if errors.Is(err, kernel.ErrOutOfMemory) {
-		return work(context.WithValue(ctx, tryKey{}, frugalTry))
+	if errors.Is(err, kernel.ErrOutOfMemory) && !errors.Is(err, errVeryLong) {
+		err = work(context.WithValue(ctx, tryKey{}, frugalTry))
+	}
+	if errors.Is(err, kernel.ErrOutOfMemory) && kernel.CanPage() {
+		err = work(context.WithValue(ctx, tryKey{}, pagedTry))
 	}
 	return err
 }
@@ -67,9 +76,12 @@ func (s *weighed) Next() bool {
 	if limit == 0 || width < parquetio.LongRow || held < limit/8 {
 		return true
 	}
-	s.into.veryLong = s.into.veryLong || kernel.ChunkRows*width > limit/16
 	// Work that cannot start again goes on as frugally as it can.
-	if s.into.frugal = true; tryOf(s.into.Ctx) == firstTry {
+	s.into.frugal = true
+	switch try := tryOf(s.into.Ctx); {
+	case (try == firstTry || try == frugalTry) && kernel.ChunkRows*width > limit/16 && kernel.CanPage():
+		s.err = errVeryLong
+	case try == firstTry:
 		s.err = kernel.ErrOutOfMemory
 	}
 	return s.err == nil
@@ -140,40 +152,10 @@ func (w *Workspace) sumByDigest(z Set) Set {
 
 // OpenSorted is Open for a query whose OrderBy has only expressions over its From, with no direction.
 func (w *Workspace) OpenSorted(ctx context.Context, query sq.Select) (array.RecordReader, error) {
-	switch {
-	case !w.frugal:
-		return w.kernel.Sorted(ctx, query)
-	case !w.veryLong:
+	if w.frugal {
 		return w.kernel.SortedOutside(ctx, query)
-	case len(query.OrderBy) == 0:
-		return w.openSliced(ctx, star, query.SQL())
 	}
-	rows, err := w.openSliced(ctx, star, kernel.WithSortKey(query))
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Release()
-	return extsort.Sort(ctx, rows, budget.Current().Sort)
-}
-
-var star = []sq.SQL{"*"}
-
-// openSliced streams some expressions over a query's rows, by way of a table that can be read in slices.
-func (w *Workspace) openSliced(ctx context.Context, list []sq.SQL, query sq.SQL) (array.RecordReader, error) {
-	table, size := w.Store(query)
-	if w.Err != nil {
-		return nil, w.Err
-	}
-	return w.kernel.Sliced(ctx, list, table, size)
-}
-
-// EachOf is EachRow for some expressions over the rows of a query, in their order.
-func (w *Workspace) EachOf(from sq.SQL, list []sq.SQL, visit func(values []*string) error) {
-	if !w.veryLong {
-		w.EachRow(sq.Select{List: list, From: from}.SQL(), visit)
-		return
-	}
-	w.read(func() (array.RecordReader, error) { return w.openSliced(w.Ctx, list, from) }, eachRow(visit))
+	return w.kernel.Sorted(ctx, query)
 }
 
 // EachOfFirst is EachRow for the first rows of a query that suits OpenSorted.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/kernel"
+	"github.com/refresher/refresher/internal/paging"
 	"github.com/refresher/refresher/internal/sq"
 	"github.com/refresher/refresher/internal/wait"
 )
@@ -32,6 +33,8 @@ type Pool struct {
 	naming wait.Lock
 
 	admitted atomic.Int64
+	// paged counts the workspaces that are.
+	paged atomic.Int64
 
 	mu sync.Mutex
 	// parallel and singleThreaded are the engines in use. Each starts when it is first needed.
@@ -66,7 +69,7 @@ func (p *Pool) Close() {
 }
 
 func (p *Pool) newWorkspace(ctx context.Context, plan *ir.Plan) *Workspace {
-	return &Workspace{&session{Ctx: ctx, pool: p, frugal: tryOf(ctx) == frugalTry}, plan}
+	return &Workspace{&session{Ctx: ctx, pool: p, frugal: tryOf(ctx) >= frugalTry}, plan}
 }
 
 // Begin makes a workspace, which the caller must close.
@@ -98,6 +101,16 @@ func (p *Pool) Admit(ctx context.Context, plan *ir.Plan, rows, total int64) *Wor
 	return w
 }
 
+// page makes the parallel engine paged from its next connection on, until end is called.
+func (p *Pool) page() (end func()) {
+	p.paged.Add(1)
+	done := paging.Prefer()
+	return func() {
+		p.paged.Add(-1)
+		done()
+	}
+}
+
 // connect returns a connection with an empty schema of its own, for a workspace that holds so much room.
 func (p *Pool) connect(ctx context.Context, singleThreaded bool, room int64) (*kernel.Kernel, sq.SQL, error) {
 	p.mu.Lock()
@@ -105,7 +118,7 @@ func (p *Pool) connect(ctx context.Context, singleThreaded bool, room int64) (*k
 	engine, options := &p.parallel, p.options
 	if singleThreaded {
 		engine, options.Threads, options.Optimizers = &p.singleThreaded, 1, singleThreadedOptimizers
-	} else if tryOf(ctx) == frugalTry {
+	} else if tryOf(ctx) >= frugalTry {
 		options.Threads = 1
 	}
 	// The engines share the limit, unless one workspace has all the room, or is all that a command does. The
@@ -116,6 +129,9 @@ func (p *Pool) connect(ctx context.Context, singleThreaded bool, room int64) (*k
 	}
 	if p.spillAbove > 0 && (shared || tryOf(ctx) == firstTry) {
 		options.MemoryLimit = min(options.MemoryLimit, p.spillAbove)
+	}
+	if !singleThreaded && p.paged.Load() > 0 {
+		options.MemoryLimit, options.Threads = paging.Stretched(p.options.MemoryLimit), 1
 	}
 	p.runs++
 	// With its catalog, because a view in another catalog looks for a bare schema there.

@@ -42,8 +42,8 @@ type session struct {
 	singleThreaded bool
 	// frugal is set if it keeps whole rows out of the kernel's sorts and hash tables: see frugal.go.
 	frugal bool
-	// veryLong is set once it has rows of which one chunk is a good part of the limit.
-	veryLong bool
+	// endPaging is set while it is paged.
+	endPaging func()
 	// leaveDisk is set if its schema is in a catalog on disk, which that removes.
 	leaveDisk func()
 	// staged has pairs of a local copy and the file that it is of.
@@ -60,8 +60,11 @@ func (w *Workspace) Variant(plan *ir.Plan) *Workspace { return &Workspace{w.sess
 // reset makes the workspace ready and empty, again if it has failed.
 func (w *Workspace) reset() {
 	w.disconnect()
+	if tryOf(w.Ctx) == pagedTry {
+		w.endPaging = w.pool.page()
+	}
 	w.kernel, w.schema, w.Err = w.pool.connect(w.Ctx, w.singleThreaded, w.room)
-	if w.Err == nil && w.frugal && w.hasManyColumns() {
+	if w.Err == nil && w.frugal && w.endPaging == nil && w.hasManyColumns() {
 		w.Err = w.moveToDisk()
 	}
 	if w.Err == nil && !w.fewRows {
@@ -79,6 +82,10 @@ func (w *Workspace) disconnect() {
 		}
 		w.kernel.Close()
 		w.kernel = nil
+	}
+	if w.endPaging != nil {
+		w.endPaging()
+		w.endPaging = nil
 	}
 }
 

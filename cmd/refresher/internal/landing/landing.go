@@ -107,7 +107,7 @@ func (l *Landing) Land(ctx context.Context) (*lake.Snapshot, error) {
 }
 
 func (l *Landing) pin(ctx context.Context, reach Reach) (*lake.Snapshot, error) {
-	if err := l.onHead(ctx, func() error { return l.catchUp(ctx, reach) }); err != nil {
+	if err := l.onHead(ctx, func() error { return l.catchUpWithinMemory(ctx, reach) }); err != nil {
 		return nil, err
 	}
 	if move := l.head.record.Move; move.First != 0 {
@@ -133,6 +133,16 @@ func (l *Landing) onHead(ctx context.Context, do func() error) error {
 			return l.explain(failure)
 		}
 	}
+}
+
+// catchUpWithinMemory goes on with a paged kernel if the files have rows too long for an ordinary one.
+func (l *Landing) catchUpWithinMemory(ctx context.Context, reach Reach) error {
+	err := l.catchUp(ctx, reach)
+	if errors.Is(err, kernel.ErrOutOfMemory) && !l.Kernel.Paged && kernel.CanPage() {
+		l.Kernel.Paged = true
+		return l.catchUp(ctx, reach)
+	}
+	return err
 }
 
 // catchUp checks that the table is the source's to write, and brings it up to date.
