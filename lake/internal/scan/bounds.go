@@ -125,8 +125,8 @@ func digest(text string) string {
 // boundsKey has the column's type too, since that decides how bounds are decoded.
 func (c column) boundsKey() string { return fmt.Sprint(c.ID, " ", c.arrow) }
 
-// dataFiles returns the files of the data manifests that may have wanted rows. It learns
-// the bounds of the columns that are tested or read, in the manifests that it has to fetch.
+// dataFiles returns the data files that may have wanted rows. It learns the
+// bounds of the columns that are tested or read, in the manifests that it has to fetch.
 func (t icebergFormat) dataFiles(
 	ctx context.Context, manifests []iceberg.ManifestFile, wanted condition,
 ) ([]*File, error) {
@@ -141,7 +141,7 @@ func (t icebergFormat) dataFiles(
 		known = t.files.Bounds.of(ctx, t.files.locate(t.metadata.Location()))
 	}
 	if known == nil {
-		return t.files.allEntries(ctx, candidates)
+		return t.matchingFiles(ctx, candidates, wanted, func(iceberg.ManifestFile, []*File) {})
 	}
 	name := func(m iceberg.ManifestFile) string {
 		return digest(fmt.Sprint(t.files.locate(m.FilePath()), m.Length()))
@@ -155,14 +155,23 @@ func (t icebergFormat) dataFiles(
 		return wanted.mayMatch(func(c column) filter.Stats { return bounds[c.boundsKey()] })
 	})
 	known.Unlock()
-	entries, err := inParallel(ctx, candidates, t.files.Entries)
-	if err != nil {
-		return nil, err
-	}
-	for i, m := range candidates {
-		known.learn(name(m), entries[i], columns)
-	}
-	return slices.Concat(entries...), nil
+	return t.matchingFiles(ctx, candidates, wanted,
+		func(m iceberg.ManifestFile, files []*File) { known.learn(name(m), files, columns) })
+}
+
+// matchingFiles shows see all the files of each manifest, and holds on only to those that may have wanted rows.
+func (t icebergFormat) matchingFiles(
+	ctx context.Context, manifests []iceberg.ManifestFile, wanted condition, see func(iceberg.ManifestFile, []*File),
+) ([]*File, error) {
+	matching, err := inParallel(ctx, manifests, func(ctx context.Context, m iceberg.ManifestFile) ([]*File, error) {
+		files, err := t.files.Entries(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		see(m, files)
+		return only(files, func(f *File) bool { return wanted.mayMatchFile(t.Table, f) }), nil
+	})
+	return slices.Concat(matching...), err
 }
 
 // learn records the bounds of some columns in all of a manifest's files.

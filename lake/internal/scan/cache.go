@@ -62,9 +62,9 @@ func (c boundedCache[T]) get(ctx context.Context, key string, load func() (T, er
 const (
 	slotBytes     = 256
 	manifestBytes = 512
-	fileBytes     = 1536
+	fileBytes     = 2048
 	// columnBytes is for one column's sizes, counts and bounds in one file.
-	columnBytes = 400
+	columnBytes = 512
 )
 
 func listBytes(manifests []iceberg.ManifestFile) int64 { return manifestBytes * int64(len(manifests)) }

@@ -143,7 +143,7 @@ func (t icebergFormat) plan(ctx context.Context, wanted condition) ([]Task, erro
 	if err != nil {
 		return nil, err
 	}
-	return t.withDeletes(ctx, manifests, only(data, func(f *File) bool { return wanted.mayMatchFile(t.Table, f) }))
+	return t.withDeletes(ctx, manifests, data)
 }
 
 func (t *Table) stream(
