@@ -50,6 +50,10 @@
 //	           and their sums by branch. 0.1% are updated at uniformly random keys. Mode changes is
 //	           timed in every round, and mode mirror in the last --recomputes. Both are checked
 //	           against the server's own answer. The memory_limit is 1GiB by default.
+//	files      One file of 3 million events per unit of scale, as CSV, JSON and Parquet, in the modes
+//	           append and mirror. Then 0.1% more arrive in a second file, or the mirrored one is
+//	           written again, and changes prints the landed table. It reports only peak memory,
+//	           under a memory_limit of 1GiB by default. --tables chooses among the formats.
 //
 // In latest, sessions and star, nine changed keys in ten are among the newest 1%, and the tenth
 // is any. Every workload also times the first build.

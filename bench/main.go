@@ -154,15 +154,15 @@ func benchmark(ctx context.Context, o *options) error {
 		results.Pods, err = runPods(ctx, o)
 		failures = append(failures, err, results.save(o.json))
 	}
-	if slices.Contains(o.only, paceWorkload) {
-		series, err := runPace(ctx, o)
-		results.Series = append(results.Series, series...)
-		failures = append(failures, err, results.save(o.json))
-	}
-	if slices.Contains(o.only, postgresWorkload) {
-		series, err := runPostgres(ctx, o)
-		results.Series = append(results.Series, series...)
-		failures = append(failures, err, results.save(o.json))
+	for _, w := range []struct {
+		name string
+		run  func(context.Context, *options) ([]*series, error)
+	}{{paceWorkload, runPace}, {postgresWorkload, runPostgres}, {filesWorkload, runFiles}} {
+		if slices.Contains(o.only, w.name) {
+			series, err := w.run(ctx, o)
+			results.Series = append(results.Series, series...)
+			failures = append(failures, err, results.save(o.json))
+		}
 	}
 	if o.recomputes == 0 {
 		results.peakMemory().print(os.Stdout)

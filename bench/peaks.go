@@ -25,15 +25,15 @@ func limitBytes(limit string) int64 {
 type peaks struct {
 	label string
 	bound int64
-	// bytes are those of the build, the refreshes, maintain, verify and query, with 0 for what did not run.
-	bytes [5]int64
+	// bytes are those of the build, the refreshes, maintain, verify, query and changes. What did not run has 0.
+	bytes [6]int64
 }
 
 func (p peaks) most() int64 { return slices.Max(p.bytes[:]) }
 
 // peaks covers all work whose limit is one for which the peak is promised.
 func (r *results) peaks() (all []peaks) {
-	add := func(label, limit string, bytes [5]int64) {
+	add := func(label, limit string, bytes [6]int64) {
 		if limitBytes(limit) >= 512<<20 {
 			all = append(all, peaks{label, budget.Peak(limitBytes(limit)), bytes})
 		}
@@ -47,26 +47,27 @@ func (r *results) peaks() (all []peaks) {
 	}
 	for _, e := range r.Edits {
 		add(fmt.Sprintf("edits, scale %g, %s, %s, %s", e.Scale, r.MemoryLimit, e.Query, e.Edit), r.MemoryLimit,
-			[5]int64{e.Build.PeakBytes, e.Run.Refresh.PeakBytes})
+			[6]int64{e.Build.PeakBytes, e.Run.Refresh.PeakBytes})
 	}
 	for _, t := range r.Pods {
 		label := fmt.Sprintf("%s, scale %g, %s, %d pods", t.Workload, t.Scale, r.MemoryLimit, len(t.Pods))
 		if t.Backfill {
 			label += ", backfill"
 		}
-		add(label, r.MemoryLimit, [5]int64{highestPeak(t.Pods...), highestPeak(t.Next.Refresh)})
+		add(label, r.MemoryLimit, [6]int64{highestPeak(t.Pods...), highestPeak(t.Next.Refresh)})
 	}
 	return all
 }
 
-func (s *series) peaks() [5]int64 {
+func (s *series) peaks() [6]int64 {
 	refreshes := s.peak()
 	for _, runs := range s.Alone {
 		refreshes = max(refreshes, highestPeak(runs...))
 	}
-	return [5]int64{
+	return [6]int64{
 		s.Build.Refresh.PeakBytes, refreshes,
 		highestPeak(s.Commands["maintain"]), highestPeak(s.Commands["verify"]), highestPeak(s.Commands["query"]),
+		highestPeak(s.Commands["changes"]),
 	}
 }
 
@@ -83,7 +84,7 @@ func highestPeak(runs ...*process) (bytes int64) {
 func (r *results) peakMemory() *grid {
 	g := &grid{
 		title:  "Peak memory against the bound",
-		header: "Work | Build | Refresh | maintain | verify | query | Bound | Of the bound",
+		header: "Work | Build | Refresh | maintain | verify | query | changes | Bound | Of the bound",
 	}
 	for _, p := range r.peaks() {
 		cells := []string{p.label}

@@ -31,7 +31,7 @@ func (g *grid) print(w io.Writer) {
 func (r *results) print(w io.Writer) {
 	fmt.Fprintf(w, "%s on %s with %d cores\n", r.Refresher, r.System, r.Cores)
 	built := slices.DeleteFunc(slices.Clone(r.Series), isPostgres)
-	built = slices.DeleteFunc(built, isPace)
+	built = slices.DeleteFunc(slices.DeleteFunc(built, isPace), isFiles)
 	refreshed := slices.DeleteFunc(slices.Clone(built), func(s *series) bool { return len(s.Rounds) == 0 })
 	grids := []*grid{refreshes(refreshed), firstBuilds(built), comparisons(refreshed), r.peakMemory()}
 	for _, s := range refreshed {

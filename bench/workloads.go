@@ -45,7 +45,7 @@ func workloadNames() []string {
 	return []string{
 		"tpch", "scattered", "latest", "star", "sessions", "everyday", "warehouse",
 		"scaling", "sweep", "shares", "idle", "trickle", "storage", "memory", editsWorkload, paceWorkload,
-		limitsWorkload, podsWorkload, postgresWorkload,
+		limitsWorkload, podsWorkload, postgresWorkload, filesWorkload,
 	}
 }
 
@@ -100,8 +100,8 @@ func trialsOf(name string, o *options) []trial {
 		return nil // It times first builds alone.
 	case editsWorkload:
 		return nil // Its queries change, and not its sources.
-	case postgresWorkload:
-		return nil // It has no Iceberg sources, and no peer.
+	case postgresWorkload, filesWorkload:
+		return nil // They have no Iceberg sources, and no peer.
 	case paceWorkload:
 		return nil // Its runs have times of their own.
 	case limitsWorkload:
