@@ -352,3 +352,28 @@ func TestDeltaRefusesByName(t *testing.T) {
 		t.Errorf("an empty folder gives %v", err)
 	}
 }
+
+// One process may read a version from its commits, and another from a checkpoint that leaves the statistics out.
+func TestDeltaPiecesFitWithAndWithoutStatistics(t *testing.T) {
+	table := deltatest.New(t, "id long")
+	var ids []any
+	for id := range 12 {
+		ids = append(ids, id)
+		table.Append(idRows(ids...)...)
+	}
+	with := pinDelta(t, table)
+	want := rowsIn(t, with)
+	for _, file := range table.Live {
+		file.Stats = ""
+	}
+	table.Checkpoint("classic")
+	without := pinDelta(t, table)
+	if with.Size() == without.Size() {
+		t.Fatal("the checkpoint was not read")
+	}
+	got := bag{}
+	for n, s := range []*lake.Snapshot{with, without} {
+		got = got.plus(sure(readBag(s.Piece(n, 2).Rows(t.Context(), []string{"id"}, zset.Filter{})))(t))
+	}
+	got.mustBe(t, want, "the pieces")
+}

@@ -16,8 +16,10 @@ const stripesPerPiece = 4
 // Piece is some of a table's row groups. The pieces of one count share no row, and together have them all, in
 // whichever processes they are read. It implements [zset.Table].
 //
-// The files are laid end to end in the order of their locations, and cut into stripes of equally many rows. The
-// stripes are dealt out in turn. A row group goes with the stripe that it starts in.
+// The files are laid end to end in the order of their locations, and cut into stripes of equally many bytes. The
+// stripes are dealt out in turn. A row group goes with the stripe that it would start in if its file's rows were
+// equally long. The files' row counts would not do: a Delta checkpoint may lack those that its commits had, and two
+// processes may read one version from either.
 type Piece struct {
 	table         *Table
 	number, count int64
@@ -60,41 +62,42 @@ func (p Piece) Rows(ctx context.Context, columns []string, where zset.Filter) (a
 // stripes are those of one piece.
 type stripes struct {
 	Piece
-	rows int64
-	// starts has the number of rows before each file.
+	bytes int64
+	// starts has the number of bytes before each file.
 	starts map[string]int64
 }
 
 func (p Piece) stripesOf(tasks []Task) *stripes {
 	s := &stripes{Piece: p, starts: map[string]int64{}}
 	for _, task := range tasks {
-		s.starts[task.Data.FilePath()] = max(s.starts[task.Data.FilePath()], lastRow(task.Data)+1)
+		s.starts[task.Data.FilePath()] = max(s.starts[task.Data.FilePath()], lastByte(task.Data)+1)
 	}
 	var total int64
 	for _, location := range slices.Sorted(maps.Keys(s.starts)) {
 		s.starts[location], total = total, total+s.starts[location]
 	}
-	s.rows = total/(p.count*stripesPerPiece) + 1
+	s.bytes = total/(p.count*stripesPerPiece) + 1
 	return s
 }
 
-// lastRow is a guess where a Delta log has no count. Any rows past it go with it.
-func lastRow(file *File) int64 { return max(file.Count()-1, 0) }
+func lastByte(file *File) int64 { return max(file.FileSizeBytes()-1, 0) }
 
-func (s *stripes) at(file *File, position int64) int64 {
-	return (s.starts[file.FilePath()] + min(position, lastRow(file))) / s.rows
+// at is the stripe of the place that has a share of a file before it.
+func (s *stripes) at(file *File, share float64) int64 {
+	return (s.starts[file.FilePath()] + int64(min(share, 1)*float64(lastByte(file)))) / s.bytes
 }
 
-// reach reports whether one of the stripes has rows of a file.
+// reach reports whether one of the stripes has a part of a file.
 func (s *stripes) reach(file *File) bool {
-	first, last := s.at(file, 0), s.at(file, lastRow(file))
+	first, last := s.at(file, 0), s.at(file, 1)
 	return (s.number-first%s.count+s.count)%s.count <= last-first
 }
 
-// groupsOf tells which of a file's row groups are the piece's, by their first rows. Without stripes it is nil.
-func (s *stripes) groupsOf(file *File) func(start int64) bool {
+// groupsOf tells which row groups of a file of so many rows are the piece's, by their first rows. Without stripes
+// it is nil.
+func (s *stripes) groupsOf(file *File, rows int64) func(start int64) bool {
 	if s == nil {
 		return nil
 	}
-	return func(start int64) bool { return s.at(file, start)%s.count == s.number }
+	return func(start int64) bool { return s.at(file, float64(start)/float64(max(rows, 1)))%s.count == s.number }
 }

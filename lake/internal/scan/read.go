@@ -109,7 +109,7 @@ func (t *Table) read(ctx context.Context, sink *parquetio.Sink, out *output, p p
 	// Most lookups find no row in most files, and then need no equality deletes.
 	loaded := sync.OnceValues(func() (loadedDeletes, error) { return t.loadSided(ctx, p.equalities) })
 	scan := parquetio.Scan{Columns: bound, Filter: p.wanted.filter, Only: p.only, Skip: p.skip, Examined: &t.examined}
-	scan.Groups = p.wanted.stripes.groupsOf(p.data)
+	scan.Groups = p.wanted.stripes.groupsOf(p.data, opened.Metadata().NumRows)
 	err = sink.Read(ctx, opened, scan, func(b parquetio.Batch) error {
 		files, err := loaded()
 		if err != nil {
