@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/planner"
 )
 
@@ -28,6 +29,25 @@ func TestNoIndexHoldsTheValueOfAVariable(t *testing.T) {
 		}
 		if indexed := bytes.Contains(d.metadata, []byte(`"built"`)); indexed != (values == nil) {
 			t.Errorf("with the values %q, the metadata is %s", values, d.metadata)
+		}
+	}
+}
+
+// A division is stored, and its bounds are keys.
+func TestNoBoundHoldsTheValueOfAVariable(t *testing.T) {
+	const written = "select a.i from t a join t b on '${SALT}' || a.name = '${SALT}' || b.name"
+	w := newWorld(t, "create table t as select i, 'K' || i as name from range(100) r(i)")
+	schema, sample := w.source([]string{"t"}).rows.Schema(), w.sample("t")
+	for _, values := range [][]string{nil, {"pepper"}} {
+		query := must(w.planner.Parse(ctx, strings.ReplaceAll(written, "${SALT}", "pepper")))
+		query.HideValues([]string{written}, values)
+		plan := must(w.planner.Plan(ctx, query, []*arrow.Schema{schema}, planner.Auto))
+		splits, _ := plan.Splits(planner.SplitFor{Rows: []int64{sample.Of}})
+		goal := delta.Goal{Few: 3, Many: 3, Build: true}
+		division, _, err := w.engine.Divide(ctx, plan, splits[0].Tree, []delta.Sample{sample}, goal)
+		stored := fmt.Sprint(splits[0].Key, division.Bounds)
+		if err != nil || division.Shards != 3 || strings.Contains(stored, "pepper") != (values == nil) {
+			t.Errorf("with the values %q, there are %d shards by %s: %v", values, division.Shards, stored, err)
 		}
 	}
 }

@@ -39,9 +39,12 @@ func (e *Engine) Divide(
 	defer w.Close()
 	cut := largestCut(w.Plan, split, samples)
 	key, keys := split.Keys[cut], sampleKeys(w, split, cut, samples)
+	// Bounds are stored, so a key that shows the value of a variable goes by hash.
+	of := w.Plan.Type(key)
+	byRanges := !keys.IsEmpty() && (ir.Prunable(of) || of.IsInteger()) && !w.Plan.HasPrivate([]ir.ID{key})
 	divide := func(shares []float64) (Division, spread) {
 		d := Division{Split: split, Shards: len(shares)}
-		if of := w.Plan.Type(key); !keys.IsEmpty() && (ir.Prunable(of) || of.IsInteger()) {
+		if byRanges {
 			d.Bounds = quantiles(w, keys, key, shares)
 		}
 		if len(d.Bounds) > 0 {
@@ -63,11 +66,11 @@ func (e *Engine) Divide(
 			d, _ = divide(found.sharesForScans())
 		}
 	}
-	balance := Balance{Largest: found.largest, Due: 1 / float64(shards)}
 	if errors.Is(w.Err, ErrEvaluation) { // If the query fails, the refresh says so.
-		return Division{Split: split, Shards: shards}, Balance{balance.Due, balance.Due}, nil
+		due := 1 / float64(goal.Few)
+		return Division{Split: split, Shards: goal.Few}, Balance{due, due}, nil
 	}
-	return d, balance, w.Err
+	return d, Balance{Largest: found.largest, Due: 1 / float64(shards)}, w.Err
 }
 
 func evenShares(shards int) []float64 { return slices.Repeat([]float64{1}, shards) }

@@ -98,11 +98,8 @@ func (s *splitRefresh) run(split planner.Split, shards int) error {
 func (s *splitRefresh) divide(split planner.Split, shards int) (delta.Division, error) {
 	samples, sampled := make([]delta.Sample, len(s.plan.Inputs())), s.rng.IntN(4) > 0
 	for i, input := range s.plan.Inputs() {
-		if source := s.w.source(input.Name); sampled {
-			samples[i].Of = source.Size()
-			samples[i].Rows = func(ctx context.Context, columns []string) (array.RecordReader, error) {
-				return source.Rows(ctx, columns, zset.Filter{})
-			}
+		if sampled {
+			samples[i] = s.w.sample(input.Name...)
 		}
 	}
 	goal := delta.Goal{Few: shards, Many: shards, Build: s.job.Strategy == delta.Rebuild, ExchangeFrom: s.rng.IntN(6)}
@@ -304,10 +301,7 @@ func TestShardThatScansMoreGetsFewerRows(t *testing.T) {
 		else range end as k from range(8000)`)
 	plan := must(w.plan("select k, count(*) as n from t group by k", planner.Auto))
 	splits, _ := plan.Splits(planner.SplitFor{})
-	source := w.source([]string{"t"})
-	sample := delta.Sample{Of: source.Size(), Rows: func(ctx context.Context, columns []string) (array.RecordReader, error) {
-		return source.Rows(ctx, columns, zset.Filter{})
-	}}
+	sample := w.sample("t")
 	var firstBounds []int
 	for _, build := range []bool{false, true} {
 		goal := delta.Goal{Few: 8, Many: 8, Build: build, ExchangeFrom: 16}
@@ -320,4 +314,25 @@ func TestShardThatScansMoreGetsFewerRows(t *testing.T) {
 	if even, lighter := firstBounds[0], firstBounds[1]; lighter > even*9/10 || lighter < even/2 {
 		t.Errorf("the first shard ends at %d, and among even ones at %d", lighter, even)
 	}
+}
+
+// A sample has deleted rows too. If the key fails on one, shards go by hash, and each scans the source.
+func TestSampleThatFailsGivesFewShards(t *testing.T) {
+	w := newWorld(t, "create table t as select 'x' as k")
+	plan := must(w.plan("select k::integer as i, count(*) as n from t group by 1", planner.Auto))
+	splits, _ := plan.Splits(planner.SplitFor{})
+	goal := delta.Goal{Few: 4, Many: 64, Build: true, ExchangeFrom: 16}
+	division, _, err := w.engine.Divide(ctx, plan, splits[0].Tree, []delta.Sample{w.sample("t")}, goal)
+	if err != nil || division.Shards != goal.Few {
+		t.Errorf("%+v, %v", division, err)
+	}
+}
+
+// sample has all the rows of a source.
+func (w *world) sample(name ...string) delta.Sample {
+	source := w.source(name)
+	rows := func(ctx context.Context, columns []string) (array.RecordReader, error) {
+		return source.Rows(ctx, columns, zset.Filter{})
+	}
+	return delta.Sample{Of: source.Size(), Rows: rows}
 }
