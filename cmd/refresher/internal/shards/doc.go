@@ -9,7 +9,8 @@
 //
 // # Invariants
 //
-//   - A split never changes. Any outcome of one of its shards is as good as any other.
+//   - A split never changes. Any outcome of one of its shards is as good as any other. Two of the first shard may
+//     plan different indexes, whose tasks then have different names.
 //   - Nothing refers to a shard's files before the commit, which succeeds only on the head that the split began from.
 //   - A shard's files are deleted only under the verdict to discard, and committed only under the verdict to commit.
 //     A split gets one verdict, which stays until the table has moved on or three days have passed.

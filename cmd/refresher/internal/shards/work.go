@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/refresher/refresher/cmd/refresher/internal/claims"
+	"github.com/refresher/refresher/cmd/refresher/internal/project"
 	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/lake"
 	"github.com/refresher/refresher/state"
@@ -31,13 +32,25 @@ type Task struct {
 	Metadata delta.Metadata
 	// Pieces, for a shard, has the outcomes of its exchange.
 	Pieces []*Outcome
+	// work starts the names of all the tasks of a division.
+	work string
 }
 
 func (t Task) name() string {
 	if t.IsPiece {
-		return fmt.Sprintf("%d-piece-%d", t.Index, t.Number)
+		return fmt.Sprintf("%s-piece-%d", t.work, t.Number)
 	}
-	return fmt.Sprintf("%d-%d", t.Index, t.Number)
+	return fmt.Sprintf("%s-%d", t.work, t.Number)
+}
+
+// indexTask stands for the tasks of one of the first shard's indexes. Two processes that both finish that shard may
+// plan the index differently, and parts of two plans would lose or repeat rows. So the plan is in the tasks' names.
+func indexTask(first *Outcome, i int) Task {
+	plan, _ := json.Marshal([]any{first.Metadata, first.Indexes[i]}) // They were decoded from JSON.
+	return Task{
+		Shard: delta.Shard{Division: first.Indexes[i]}, Index: i + 1, Metadata: first.Metadata,
+		work: fmt.Sprintf("%d-%s", i+1, project.Digest(string(plan))[:16]),
+	}
 }
 
 // Outcome is what a task wrote. Its JSON is a stored format.
@@ -88,12 +101,11 @@ func (c *Crew) Work(ctx context.Context, s *Split, do func(context.Context, Task
 		for i, division := range first.Indexes {
 			parts := make([]*Outcome, division.Shards)
 			all.Indexes = append(all.Indexes, parts)
-			task := Task{Shard: delta.Shard{Division: division}, Index: i + 1, Metadata: first.Metadata}
-			group.Go(func() error { return w.index(ctx, task, parts) })
+			group.Go(func() error { return w.index(ctx, indexTask(first, i), parts) })
 		}
 	}
 	group.Go(func() (err error) {
-		task := Task{Shard: delta.Shard{Division: s.Division}}
+		task := Task{Shard: delta.Shard{Division: s.Division}, work: "0"}
 		if all.Pieces, err = w.exchange(ctx, task); err != nil {
 			return err
 		}
