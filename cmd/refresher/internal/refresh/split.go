@@ -16,8 +16,8 @@ import (
 )
 
 // A large refresh in a job is split: see package shards. This file has the life of a split. split_plan.go decides on
-// one, shard.go computes a part of it, and gather.go makes one change of the parts, which is checked and committed
-// as any other.
+// one, exchange.go and shard.go compute a part of it, and gather.go makes one change of the parts, which is checked
+// and committed as any other.
 
 // Shards says how a refresh was split.
 type Shards struct {

@@ -2,7 +2,8 @@
 //
 // The process that has claimed the table stores a [Split], which fixes all that the shards must agree on, and
 // invites the others. Each then claims shards, writes their files, and stores an [Outcome] that lists them. The
-// first process commits one outcome of each shard. Package refresh does the computing and the commit.
+// first process commits one outcome of each shard. Where the shards get their rows from an exchange, its pieces are
+// claimed and stored in the same way, before them. Package refresh does the computing and the commit.
 //
 // A split is named after the commit that it is for and the work that it does, and not after the job. So a later
 // job that has the same work to do finds it, with the shards that were finished.
