@@ -5,16 +5,12 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/refresher/refresher/delta/internal/rel"
 	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/sq"
 	"github.com/refresher/refresher/planner"
 )
-
-// scanCost is about what scanning a row costs, as a part of what computing and writing it does.
-const scanCost = 0.1
 
 // Goal is the number of shards that some work calls for.
 type Goal struct {
@@ -50,7 +46,7 @@ func (e *Engine) Divide(
 		if len(d.Bounds) > 0 {
 			d.Shards = len(d.Bounds) + 1
 		}
-		return d, measure(w, d, keys, key)
+		return d, measure(w, d, cut, keys, samples)
 	}
 	shards := goal.Many
 	d, found := divide(evenShares(shards))
@@ -108,54 +104,4 @@ func quantiles(w *rel.Workspace, keys rel.Set, key ir.ID, shares []float64) (bou
 		return nil
 	})
 	return bounds
-}
-
-// spread is how the rows of a sample, in the order of their files, fall into shards.
-type spread struct {
-	// largest is the share of the rows that the largest shard has.
-	largest float64
-	// clustered is set if the files prune by the shards' ranges.
-	clustered bool
-	// scanned has, for each shard, the share of the source that the bounds of its files cannot rule out.
-	scanned []float64
-}
-
-func measure(w *rel.Workspace, d Division, keys rel.Set, key ir.ID) spread {
-	// So many neighbours in a sample stand for a file.
-	const stretch = 256
-	found := spread{largest: 1 / float64(d.Shards), scanned: make([]float64, d.Shards)}
-	if keys.IsEmpty() {
-		return found
-	}
-	var numbers []int
-	shardOf := sq.Cast((&Shard{Division: d}).inCircuit().NumberOf(key, w.Plan.Type(key)), sq.Varchar)
-	w.EachRow(sq.Select{List: []sq.SQL{shardOf}, From: keys.Query}.SQL(), func(values []*string) error {
-		number, err := strconv.Atoi(*values[0])
-		numbers = append(numbers, number)
-		return err
-	})
-	row, shares := 1/float64(keys.Size), make([]float64, d.Shards)
-	for file := range slices.Chunk(numbers, stretch) {
-		for _, number := range file {
-			shares[number] += row
-		}
-		for number, last := slices.Min(file), slices.Max(file); number <= last; number++ {
-			found.scanned[number] += row * float64(len(file))
-		}
-	}
-	// Where files prune, neighbouring rows are nearly always in one shard.
-	crossings := len(slices.Compact(numbers))
-	found.largest, found.clustered = slices.Max(shares), len(d.Bounds) > 0 && crossings <= d.Shards+int(keys.Size)/32
-	return found
-}
-
-// sharesForScans gives fewer rows to the shards that scan more. Where ids are given out over time and old ones
-// come back, the shard of the oldest scans every file, and that of the newest only the last few.
-func (s spread) sharesForScans() (shares []float64) {
-	due := 1 / float64(len(s.scanned))
-	mean := sum(s.scanned) * due
-	for _, scanned := range s.scanned {
-		shares = append(shares, max(due+scanCost*(mean-scanned), due/2))
-	}
-	return shares
 }

@@ -18,7 +18,7 @@ func scattered(w *rel.Workspace, d Division, samples []Sample) (nodes []int) {
 		if n == nil || samples[ir.Sorted(n)[0].Op.(*ir.Scan).Source].Of*int64(d.Shards) < largest {
 			continue
 		}
-		if !measure(w, d, sampleKeys(w, d.Split, cut, samples), d.Split.Keys[cut]).clustered {
+		if !measure(w, d, cut, sampleKeys(w, d.Split, cut, samples), samples).clustered {
 			nodes = append(nodes, n.Index)
 		}
 	}

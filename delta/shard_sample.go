@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/refresher/refresher/delta/internal/rel"
+	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/ir"
 	"github.com/refresher/refresher/internal/kernel"
 	"github.com/refresher/refresher/internal/sq"
@@ -24,6 +25,8 @@ type Sample struct {
 	Rows func(ctx context.Context, columns []string) (array.RecordReader, error)
 	// Weighted is set if a column of weights follows, as in a source's change.
 	Weighted bool
+	// InFiles, if set, counts the rows of the files that a filter does not prune.
+	InFiles func(ctx context.Context, where zset.Filter) (int64, error)
 }
 
 // sampleUnder is that of the source whose rows reach a cut. It is empty unless each row gives at most one key.

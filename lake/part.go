@@ -117,6 +117,11 @@ func (s *Snapshot) Sample(ctx context.Context, columns []string) (array.RecordRe
 	return s.rows.Sample(ctx, columns)
 }
 
+// RowsInFiles counts the rows of the files that may have some which pass a filter, from metadata.
+func (s *Snapshot) RowsInFiles(ctx context.Context, where zset.Filter) (int64, error) {
+	return s.rows.RowsInFiles(ctx, where)
+}
+
 // Piece returns one of count pieces of the rows, numbered from 0. Together they have each row once.
 func (s *Snapshot) Piece(number, count int) zset.Table { return s.rows.Piece(number, count) }
 

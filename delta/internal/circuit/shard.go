@@ -88,6 +88,11 @@ func (s *Shard) NumberOf(key ir.ID, of sq.Type) sq.SQL {
 	return search(0, len(s.Bounds))
 }
 
+// Range asks for the rows in the shard's range of keys.
+func (s *Shard) Range(key ir.ID, of sq.Type) rel.Probe {
+	return s.slices(key, of)[0].narrow(rel.Everything)
+}
+
 // condition is true of the keys that are the shard's.
 func (s *Shard) condition(key ir.ID, of sq.Type) sq.SQL {
 	return sq.Or(sq.Each(s.slices(key, of), func(part slice) sq.SQL { return part.condition })...)

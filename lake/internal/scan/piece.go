@@ -40,23 +40,11 @@ func (p Piece) RowsRead() int64 { return p.table.RowsRead() - p.readBefore }
 
 // Rows streams the named columns of the rows that may pass where, in no order.
 func (p Piece) Rows(ctx context.Context, columns []string, where zset.Filter) (array.RecordReader, error) {
-	t := p.table
-	out, err := t.output(columns, false)
+	all, err := p.table.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
-	all, err := t.Live(ctx)
-	if err != nil {
-		return nil, err
-	}
-	wanted := newCondition(where, t.columnsIn(where))
-	tasks, err := t.format.plan(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	wanted.stripes = p.stripesOf(all)
-	tasks = only(tasks, func(task Task) bool { return wanted.stripes.reach(task.Data) })
-	return t.stream(ctx, out, tasks, wanted, false), nil
+	return p.table.rowsIn(ctx, columns, where, p.stripesOf(all))
 }
 
 // stripes are those of one piece.

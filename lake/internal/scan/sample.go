@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 
+	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/parquetio"
 )
 
@@ -38,6 +39,15 @@ func (t *Table) Sample(ctx context.Context, columns []string) (array.RecordReade
 		next -= rows
 	}
 	return t.At(ctx, columns, positions)
+}
+
+// RowsInFiles counts the rows of the files that may have some which pass a filter, from metadata.
+func (t *Table) RowsInFiles(ctx context.Context, where zset.Filter) (rows int64, err error) {
+	tasks, err := t.format.plan(ctx, newCondition(where, t.columnsIn(where)))
+	for _, task := range tasks {
+		rows += task.Data.Count()
+	}
+	return rows, err
 }
 
 // At streams some columns of the rows at sorted positions, by the location of their data file.

@@ -89,6 +89,11 @@ func (t *Table) RowsRead() int64 { return t.examined.Load() }
 
 // Rows streams the named columns of the rows that may pass where, in no order.
 func (t *Table) Rows(ctx context.Context, columns []string, where zset.Filter) (array.RecordReader, error) {
+	return t.rowsIn(ctx, columns, where, nil)
+}
+
+// rowsIn is Rows within some stripes, or without any in the whole table.
+func (t *Table) rowsIn(ctx context.Context, columns []string, where zset.Filter, s *stripes) (array.RecordReader, error) {
 	out, err := t.output(columns, false)
 	if err != nil {
 		return nil, err
@@ -97,6 +102,9 @@ func (t *Table) Rows(ctx context.Context, columns []string, where zset.Filter) (
 	tasks, err := t.format.plan(ctx, wanted)
 	if err != nil {
 		return nil, err
+	}
+	if wanted.stripes = s; s != nil {
+		tasks = only(tasks, func(task Task) bool { return s.reach(task.Data) })
 	}
 	return t.stream(ctx, out, tasks, wanted, false), nil
 }

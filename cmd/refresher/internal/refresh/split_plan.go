@@ -155,9 +155,9 @@ func (w refresh) divide(
 // samples stand for the rows that the work starts from: a source's change if it is much of that, and else its rows.
 func (w refresh) samples(s strategy, work int64) (samples []delta.Sample) {
 	for i, in := range w.table.Inputs {
-		sample := delta.Sample{Of: in.Snapshot.Size(), Rows: in.Snapshot.Sample}
+		sample := delta.Sample{Of: in.Snapshot.Size(), Rows: in.Snapshot.Sample, InFiles: in.Snapshot.RowsInFiles}
 		if s.kind == incremental && s.sources[i] != nil && 2*planner.ChangedRows(s.sources[i]) >= work {
-			sample.Weighted = true
+			sample.Weighted, sample.InFiles = true, nil
 			sample.Rows = func(ctx context.Context, columns []string) (array.RecordReader, error) {
 				return s.sources[i].Change(ctx, columns)
 			}

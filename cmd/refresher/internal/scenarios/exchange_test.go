@@ -13,6 +13,7 @@ import (
 	"github.com/refresher/refresher/cmd/refresher/internal/shards"
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/internal/testkit/testenv"
+	"github.com/refresher/refresher/lake"
 )
 
 // exchangingJob cuts 40,000 rows into eight shards, which is enough for an exchange.
@@ -49,11 +50,18 @@ func TestShardsExchangeTheRowsOfAScatteredKey(t *testing.T) {
 
 func TestSourceThatPrunesIsNotExchanged(t *testing.T) {
 	testenv.LongOnly(t)
-	w := newWorld(t)
-	w.events(0, 40_000)
-	w.define("m.t", "from s.t")
-	if s := w.expect(w.try(t.Context(), exchangingJob()), "initial")[0].Shards; s == nil || s.Count != 8 || s.Exchange {
-		t.Errorf("got %+v", s)
+	// In the second source each file has a narrow range of ids, but a sample meets the files in no order.
+	for name, partitions := range map[string][]string{"sorted": nil, "shuffled files": {"part"}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.layouts["s.t"] = lake.Layout{PartitionBy: partitions}
+			w.set("s.t", "select range as id, md5((range // 80)::varchar) as part from range(40000)")
+			w.define("m.t", "from s.t")
+			s := w.expect(w.try(t.Context(), exchangingJob()), "initial")[0].Shards
+			if s == nil || s.Key != "id" || s.Count != 8 || s.Exchange {
+				t.Errorf("got %+v", s)
+			}
+		})
 	}
 }
 
