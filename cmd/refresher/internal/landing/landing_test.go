@@ -11,6 +11,7 @@ import (
 
 	"github.com/refresher/refresher/cmd/refresher/internal/config"
 	"github.com/refresher/refresher/internal/kernel"
+	"github.com/refresher/refresher/internal/sq"
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/internal/testkit/laketest"
 	"github.com/refresher/refresher/internal/testkit/testenv"
@@ -158,4 +159,23 @@ func TestDamagedOrNewerBookkeepingIsRefused(t *testing.T) {
 	r.wantError(r.open().Drop(r.readOnly()), "2 rows")
 	r.replaceIn(was, is)
 	r.wantError(r.try(), "has version 3, and this build knows 2")
+}
+
+func TestPageLargerThanTheKernelIsLandedPaged(t *testing.T) {
+	if testenv.LongOnly(t); !kernel.CanPage() {
+		t.Skip("there is no paged memory on this system")
+	}
+	r := newRig(t, appended)
+	writer := must(kernel.Open(kernel.Options{}))
+	defer writer.Close()
+	written := writer.Scratch() + "/long.parquet"
+	r.check(writer.Run(t.Context(), sq.F("COPY (SELECT i AS id, i || repeat('x', 1 << 20) AS v FROM range(30) r(i)) TO %s",
+		sq.String(written))))
+	r.check(os.MkdirAll(r.path("in"), 0o750))
+	r.check(os.WriteFile(r.path("in/long.parquet"), must(os.ReadFile(written)), 0o600))
+	l := r.open()
+	l.Kernel.MemoryLimit = 16 << 20
+	if rows := must(l.Land(t.Context())).Size(); rows != 30 || !l.Kernel.Paged {
+		t.Errorf("landed %d rows, paged: %v", rows, l.Kernel.Paged)
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/refresher/refresher/cmd/refresher/internal/config"
 	"github.com/refresher/refresher/cmd/refresher/internal/landing/cell"
+	"github.com/refresher/refresher/internal/kernel"
 	"github.com/refresher/refresher/internal/parquetio"
 	"github.com/refresher/refresher/internal/sq"
 	"github.com/refresher/refresher/lake"
@@ -106,6 +107,9 @@ func (b *Batch) learnParquet(group parquetGroup) error {
 
 // blameParquet reads files one by one, since not every message of the kernel names one.
 func (b *Batch) blameParquet(ctx context.Context, files []*File, failure error) error {
+	if errors.Is(failure, kernel.ErrOutOfMemory) {
+		return failure // no file is at fault, and a paged kernel may read them
+	}
 	for i := range files {
 		if err := b.kernel.Run(ctx, "SELECT max(hash(COLUMNS(*))) FROM "+parquetQuery(files[i:i+1])); ctx.Err() != nil {
 			return ctx.Err()
