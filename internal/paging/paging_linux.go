@@ -27,8 +27,8 @@ func ready() bool {
 	shares, folder := budget.Current(), C.CString(os.TempDir())
 	defer C.free(unsafe.Pointer(folder))
 	C.paging_configure(C.paging_limits{
-		// An allocator holds somewhat more than is asked of it.
-		ordinary: C.int64_t(max(shares.Kernel+shares.Planner+shares.Limit/16, leastOrdinary)),
+		// The planner seldom needs its share, which so covers what the allocator holds beyond what is asked of it.
+		ordinary: C.int64_t(max(shares.Kernel+shares.Planner, leastOrdinary)),
 		// The kernel does not count all that it holds.
 		paged: C.int64_t(2 * Stretched(max(shares.Kernel, leastOrdinary))),
 		// Pages come in by gigabytes a second, and on a busy machine they are unmapped late.

@@ -112,7 +112,9 @@ static void *watch(void *unused) {
 		pthread_mutex_lock(&lock);
 		if (due) {
 			unmap_pages();
-			measure(&resident, &least);
+			// What is still mapped is the program's own, or has come in again meanwhile. Only the first grows slowly.
+			measure(&resident, &mapped);
+			least = mapped < least + LEAST_UNMAPPED / 4 ? mapped : least + LEAST_UNMAPPED / 4;
 		}
 		while (paged_bytes < LEAST_UNMAPPED) pthread_cond_wait(&grown, &lock);
 		pthread_mutex_unlock(&lock);

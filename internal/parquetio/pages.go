@@ -45,7 +45,7 @@ func (m *decoderMemory) forPage(size int) []byte {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.onHeap+int64(size) <= bandBytes() {
+	if m.onHeap+int64(size) <= bandBytes()/2 {
 		m.onHeap += int64(size)
 		return memory.DefaultAllocator.Allocate(size)
 	}
