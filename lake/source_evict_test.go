@@ -94,3 +94,22 @@ func TestSourceLookupByMoreKeysThanFitReadsLittle(t *testing.T) {
 		}
 	}
 }
+
+// The keys fill the Bloom filter, and their ranges rule out the file of deletes but not the data file.
+func TestSourceLookupByMoreKeysThanFitReturnsNoDeletedRow(t *testing.T) {
+	source := newSource(t, laketest.Options{Version: 2, RowGroupRows: 3000}, "id", "long", "v", "string")
+	source.Append(numberedRows(0, 3000)...)
+	source.DeleteEqual([]string{"id"}, numberedRows(2500, 3000)...)
+	now := pinSource(t, source)
+	withRoomForKeys(t, 8<<10)
+	keys := sure(laketest.Batch(fieldsNamed(now, "id"), append(numberedRows(0, 100), numberedRows(8192, 16000)...)))(t)
+	where := sure(parquetio.ByKeys(func() (array.RecordReader, error) {
+		return array.NewRecordReader(keys.Schema(), []arrow.RecordBatch{keys})
+	}))(t)
+	got := sure(readBag(now.Rows(t.Context(), []string{"id"}, where)))(t)
+	for id := range 3000 {
+		if n := got[fmt.Sprint(id)]; id < 100 && n != 1 || id >= 2500 && n != 0 {
+			t.Fatalf("row %d comes %d times", id, n)
+		}
+	}
+}

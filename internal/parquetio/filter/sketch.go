@@ -16,7 +16,7 @@ const mostRounded = 32 << 10
 
 // sketch stands for any number of keys, in the budget's share for keys. The more there are, the more it passes.
 type sketch struct {
-	// columns test statistics, and bloom tests rows by the hashes of their keys.
+	// columns test statistics and rows, and bloom tests rows by the hashes of their keys.
 	columns []*roundedColumn
 	bloom   []uint64
 }
@@ -65,16 +65,24 @@ func (s *sketch) mayMatch(stats func(column string) Stats) bool {
 	return !slices.ContainsFunc(s.columns, func(c *roundedColumn) bool { return !c.mayMatch(stats(c.name)) })
 }
 
+// keep passes no row that mayMatch could rule out. The Bloom filter alone would, and so pass a row whose delete
+// lies in a file that is pruned.
 func (s *sketch) keep(rows []int32, column func(name string) arrow.Array) []int32 {
 	hashes := make([]uint64, column(s.columns[0].name).Len())
-	for _, c := range s.columns {
-		a := column(c.name)
-		mixInto(hashes, vectorOf(a, c.typ), nullTest(a))
+	arrays, values := make([]arrow.Array, len(s.columns)), make([]vector, len(s.columns))
+	for i, c := range s.columns {
+		arrays[i] = column(c.name)
+		values[i] = vectorOf(arrays[i], c.typ)
+		mixInto(hashes, values[i], nullTest(arrays[i]))
 	}
-	return slices.DeleteFunc(rows, func(row int32) bool {
+	rows = slices.DeleteFunc(rows, func(row int32) bool {
 		word, mask := s.place(hashes[row])
 		return *word&mask != mask
 	})
+	for i, c := range s.columns {
+		rows = slices.DeleteFunc(rows, func(row int32) bool { return !c.has(values[i], arrays[i], int(row)) })
+	}
+	return rows
 }
 
 // roundedColumn has the values of one column of the keys, rounded down as far as it takes to leave few.
@@ -126,6 +134,19 @@ func (c *roundedColumn) shrink() {
 			v.text[i] = c.roundText(v.text[i])
 		}
 	}
+}
+
+// has reports whether a row rounds to the same as some key.
+func (c *roundedColumn) has(values vector, a arrow.Array, row int) (found bool) {
+	switch {
+	case a.IsNull(row):
+		found = c.hasNull
+	case values.ints != nil:
+		_, found = slices.BinarySearch(c.values.ints, c.roundInt(values.ints[row]))
+	default:
+		_, found = slices.BinarySearch(c.values.text, c.roundText(values.text[row]))
+	}
+	return found
 }
 
 // mayMatch rounds the least value too. The greatest needs none, since no key is less than it is rounded.
