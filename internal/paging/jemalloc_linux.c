@@ -4,6 +4,10 @@
 #include "paging.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+
+// Only the blocks of jemalloc's own records are aligned to this much.
+#define RECORDS_ALIGNMENT (2 << 20)
 
 // hooks is jemalloc's extent_hooks_t.
 typedef struct hooks hooks;
@@ -23,6 +27,12 @@ static void *alloc(hooks *self, void *at, size_t size, size_t alignment, bool *z
 	if (at != NULL) return NULL;
 	if ((at = paging_reserve(size, alignment)) == NULL) return NULL;
 	*zero = true;
+	// There is an arena for every two cores of the host, however few the process may use. Each takes such a block and
+	// touches little of it, so those must neither count nor come as huge pages.
+	if (*commit && alignment >= RECORDS_ALIGNMENT) {
+		madvise(at, size, MADV_NOHUGEPAGE);
+		return at;
+	}
 	return *commit && paging_commit(at, size) != 0 ? NULL : at;
 }
 

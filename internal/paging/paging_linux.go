@@ -64,7 +64,7 @@ func Prefer() (done func()) {
 // Bytes is how much paged memory is in use.
 func Bytes() int64 { return int64(C.paging_bytes()) }
 
-// LackedRoom reports whether the temporary folder has failed to take paged memory since the last call.
+// LackedRoom reports whether the temporary folder has failed to take the allocator's memory since the last call.
 func LackedRoom() bool { return C.paging_take_failure() != 0 }
 
 // unused has the addresses of the buffers that were freed, by their size.

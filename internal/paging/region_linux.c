@@ -175,7 +175,7 @@ int paging_map(void *at, size_t size) {
 	size_t offset = (char *)at - region;
 	if (paged_bytes + (int64_t)size > most_paged) return ENOMEM;
 	int failed = make_room(offset, size);
-	if (failed) return failure = failed;
+	if (failed) return failed;
 	pthread_mutex_lock(&lock);
 	if (mmap(at, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset) == MAP_FAILED) {
 		failed = ENOMEM;
@@ -192,7 +192,10 @@ int paging_map(void *at, size_t size) {
 // paging_commit makes an unused part ordinary or paged, as the limits say.
 int paging_commit(void *at, size_t size) {
 	if (size >= LEAST_PAGED && (preferred > 0 || ordinary_bytes + (int64_t)size > most_ordinary)) {
-		return paging_map(at, size);
+		// The allocator cannot pass on why it got nothing, so a lack of room is kept for the error that follows.
+		int failed = paging_map(at, size);
+		if (failed && failed != ENOMEM) failure = failed;
+		return failed;
 	}
 	ordinary_bytes += size;
 	return 0;
