@@ -51,13 +51,6 @@ func EnvironmentPrefix(environment string) string { return catalog.Prefix(enviro
 // loaded it. Otherwise it returns nil.
 func (s *Snapshot) NameInEnvironment() *Name { return s.inEnvironment }
 
-func (t *Table) nameInEnvironment() *Name {
-	if !t.entry.Own() {
-		return nil
-	}
-	return new(Name(t.catalog.environment.StoredName(t.entry.Name)))
-}
-
 // StagedInEnvironment lists the names that the catalog's environment has ever begun a table under. It reads only the
 // environment's state folder.
 func (c *Catalog) StagedInEnvironment(ctx context.Context) ([]Name, error) {

@@ -43,7 +43,8 @@ func (t *Table) Pin() (*Snapshot, error) {
 // PinBranch is [Table.Pin] for a branch, or for a tag, which is read under the schema of its snapshot. The error
 // is ErrNoBranch if the table has neither by that name.
 func (t *Table) PinBranch(branch string) (*Snapshot, error) {
-	return origin{t.scanFiles(), t.entry.Metadata, t.entry.MetadataLocation, branch, t.nameInEnvironment()}.pin()
+	inEnvironment := (*Name)(t.entry.StoredAs())
+	return origin{t.scanFiles(), t.entry.Metadata, t.entry.MetadataLocation, branch, inEnvironment}.pin()
 }
 
 // PinIceberg returns an Iceberg table that is in no catalog. The location is a

@@ -106,8 +106,9 @@ type Table struct {
 	// placeholder is the metadata file of the empty table that stands in for a staged one, if any does.
 	placeholder string
 	withFiles   bool
-	// own and borrowed say whose table an [EnvironmentCatalog] has given: the environment's, or production's.
-	own, borrowed bool
+	// An [EnvironmentCatalog] sets storedAs on the environment's own tables, and borrowed on production's.
+	storedAs *Name
+	borrowed bool
 }
 
 // WithFiles returns the table for a Drop that also asks the catalog to delete its files.

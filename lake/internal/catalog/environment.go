@@ -74,8 +74,8 @@ func (t *Table) Borrowed() bool { return t.borrowed }
 // Prefix is what the names of an environment's namespaces start with.
 func Prefix(environment string) string { return environment + "_" }
 
-// Own reports whether an environment has loaded the table as its own.
-func (t *Table) Own() bool { return t.own }
+// StoredAs is the name in the shared catalog of a table that an environment has loaded as its own. Otherwise it is nil.
+func (t *Table) StoredAs() *Name { return t.storedAs }
 
 func (e *EnvironmentCatalog) storedNamespace(namespace []string) []string {
 	if len(namespace) == 0 {
@@ -96,8 +96,8 @@ func (e *EnvironmentCatalog) shownNamespace(stored []string) []string {
 	return append([]string{first}, stored[1:]...)
 }
 
-// StoredName is the name under which the shared catalog has a table of the environment.
-func (e *EnvironmentCatalog) StoredName(name Name) Name {
+// storedName is the name under which the shared catalog has a table of the environment.
+func (e *EnvironmentCatalog) storedName(name Name) Name {
 	return Name{e.storedNamespace(name.Namespace), name.Table}
 }
 
@@ -118,7 +118,7 @@ func (e *EnvironmentCatalog) show(name Name, stored *Table, err error) (*Table, 
 	// A server may have data files go to a folder that other tables use too.
 	e.fence.AllowSigned(signatureOf(stored.Metadata.TableUUID().String()))
 	shown := *stored
-	shown.Name, shown.own = name, true
+	shown.Name, shown.storedAs = name, new(e.storedName(name))
 	return &shown, nil
 }
 
@@ -136,11 +136,11 @@ func (e *EnvironmentCatalog) taken(name Name, other *Table) error {
 
 // stored reverses show, and refuses any other table.
 func (e *EnvironmentCatalog) stored(t *Table) (*Table, error) {
-	if !t.own {
+	if t.storedAs == nil {
 		return nil, fmt.Errorf("change %s: %w", t.Name, store.ErrFenced)
 	}
 	stored := *t
-	stored.Name = e.StoredName(t.Name)
+	stored.Name = e.storedName(t.Name)
 	return &stored, nil
 }
 
@@ -159,7 +159,7 @@ func (e *EnvironmentCatalog) find(
 ) (*Table, error) {
 	side := e.Side(name)
 	if _, staged := e.staged.Load(name.String()); staged || side != Production {
-		t, err := load(ctx, e.StoredName(name))
+		t, err := load(ctx, e.storedName(name))
 		if !errors.Is(err, ErrNotFound) || side == Fresh {
 			return e.show(name, t, err)
 		}
@@ -232,7 +232,7 @@ func (e *EnvironmentCatalog) Stage(ctx context.Context, name Name, definition De
 		return nil, err
 	}
 	definition.Properties = merged(definition.Properties, iceberg.Properties{EnvironmentKey: e.Name})
-	t, err := e.shared.Stage(ctx, e.StoredName(name), definition)
+	t, err := e.shared.Stage(ctx, e.storedName(name), definition)
 	if t, err = e.show(name, t, err); err != nil {
 		return nil, err
 	}

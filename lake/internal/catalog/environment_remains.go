@@ -120,7 +120,7 @@ func (e *EnvironmentCatalog) RemoveRemains(ctx context.Context) (refusals []erro
 
 // removeFiles knows a table's files by its UUID, since another table may have had the folder since.
 func (e *EnvironmentCatalog) removeFiles(ctx context.Context, r registration) error {
-	_, err := e.shared.Load(ctx, e.StoredName(Name{r.Namespace, r.Table}))
+	_, err := e.shared.Load(ctx, e.storedName(Name{r.Namespace, r.Table}))
 	if r.Folder == "" || !errors.Is(err, ErrNotFound) {
 		return ctx.Err()
 	}
