@@ -85,6 +85,12 @@ type Table interface {
 	RowsRead() int64
 }
 
+// Versioned is a Table that can compare itself with another snapshot, from metadata.
+type Versioned interface {
+	// SameFiles is true only if both would read the same data and delete files for a filter.
+	SameFiles(ctx context.Context, other Table, where Filter) (bool, error)
+}
+
 // Source is a Table together with its change since the previous refresh.
 type Source interface {
 	Table

@@ -1,6 +1,7 @@
 package circuit
 
 import (
+	"github.com/refresher/refresher/delta/internal/rel"
 	"github.com/refresher/refresher/delta/internal/target"
 	"github.com/refresher/refresher/delta/zset"
 	"github.com/refresher/refresher/internal/sq"
@@ -10,6 +11,12 @@ import (
 // another. Files never change, so rows that have not moved are the same rows.
 func (c *Circuit) SpanMoved(before, after zset.Table) bool {
 	within, p := c.span()
+	if versioned, ok := after.(zset.Versioned); ok && !p.None {
+		same, err := versioned.SameFiles(c.Ctx, before, c.Filter(p, c.Plan.Output, c.Plan.ResultNames(), rel.InTable))
+		if !c.Check(err) || same {
+			return false
+		}
+	}
 	var positions [2]sq.SQL
 	var sizes [2]int64
 	for i, stored := range []zset.Table{before, after} {
