@@ -8,6 +8,7 @@ import (
 	"github.com/refresher/refresher/cmd/refresher/internal/shards"
 	"github.com/refresher/refresher/delta"
 	"github.com/refresher/refresher/delta/expect"
+	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/state"
 )
 
@@ -41,7 +42,8 @@ func (r *Refresher) Help(ctx context.Context, request Request, location string, 
 		return err
 	}
 	_, err = w.work(ctx, s, report)
-	if _, reported := errors.AsType[*shards.Failure](err); reported {
+	// The commit deletes the records of the shards, which a slow process may still be reading.
+	if _, reported := errors.AsType[*shards.Failure](err); reported || errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
 	return err

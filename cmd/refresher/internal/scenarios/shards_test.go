@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -365,6 +366,35 @@ func TestSlowProcessIsOvertaken(t *testing.T) {
 	w.wantCurrent()
 }
 
+// The commit deletes the records of the shards, so a process that is slow to read them finds none.
+func TestProcessThatComesAfterTheCommitWarnsOfNothing(t *testing.T) {
+	w := newWorld(t)
+	w.events(0, 300)
+	w.define("m.t", byKey)
+	job := newJob()
+	var log strings.Builder
+	var second sync.WaitGroup
+	reading, committed := make(chan struct{}), make(chan struct{})
+	readsOutcome := func(call store.Call) bool { return call.Op == "read" && strings.HasSuffix(call.Location, ".done") }
+	w.expect(w.try(before(t.Context(), commits, func() {
+		p := w.open()
+		p.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		second.Go(func() {
+			defer p.Close()
+			ctx := before(t.Context(), readsOutcome, func() { close(reading); <-committed })
+			if err := runner.Run(ctx, p, job, w.collect(new(reports))); err != nil {
+				w.Error(err)
+			}
+		})
+		<-reading
+	}), job), "initial")
+	close(committed)
+	if second.Wait(); log.Len() > 0 {
+		t.Errorf("the second process logged %s", &log)
+	}
+	w.wantCurrent()
+}
+
 func TestJobSharesABackfill(t *testing.T) {
 	testenv.LongOnly(t)
 	w := newWorld(t)
@@ -415,7 +445,7 @@ func TestChunkThatLosesToAShardIsNotComputedAgain(t *testing.T) {
 		w.set("s.sales", "from s.sales union all select date '2025-01-05', 7")
 	})
 	all := w.expect(w.backfill(ctx, racingShard(0)), "incremental incremental")
-	if lost, next := all[0].RowsRead, all[1].RowsRead; next < 1000 || lost > next+100 {
+	if lost, next := all[0].RowsRead, all[1].RowsRead; next < 1000 || lost > next {
 		t.Errorf("the chunk that lost read %d rows, and the next %d", lost, next)
 	}
 	w.wantTotals("m.daily", "2000, 2000, 2000, 2000")
