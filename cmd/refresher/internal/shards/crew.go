@@ -88,7 +88,7 @@ func (c *Crew) Size(ctx context.Context, rows int64) (processes int) {
 // Shards is how many to cut some rows into: many if each reads only its own rows, and few if each scans them all.
 // Each process gets the same number.
 func (l Limits) Shards(rows int64, processes int) (few, many int) {
-	each := (rows-1)/(l.MostRows*int64(processes)) + 1
+	each := min((rows-1)/(l.MostRows*int64(processes))+1, int64(max(mostShards/processes, 1)))
 	total := func(each int64) int { return int(max(min(each*int64(processes), rows/l.LeastRows, mostShards), 1)) }
 	return total(min(each, mostScatteredShards)), total(each)
 }
