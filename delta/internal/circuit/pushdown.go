@@ -97,6 +97,21 @@ func unshift(e *ir.Expr, key sq.SQL) sq.SQL {
 	return sq.F("TRY(%s %s %s)", key, map[ir.Tag]sq.SQL{ir.Plus: "-", ir.Minus: "+"}[e.Tag], constantOf(e))
 }
 
+// tick is the step from one timestamp to the next.
+const tick = "to_microseconds(1)"
+
+// below turns an exclusive upper bound into an inclusive one, so that the partition which starts there is not read.
+// It is NULL, which is no bound, if the type has no lower value.
+func below(bound sq.SQL, of sq.Type) sq.SQL {
+	switch {
+	case of.IsInteger() || of == sq.Date:
+		return sq.F("TRY(%s)", sq.Cast(bound+" - 1", of))
+	case of.IsInstant():
+		return sq.F("TRY(%s - "+tick+")", bound)
+	}
+	return bound
+}
+
 // instantBound bounds the operand of a function from instants to instants. NULL is no bound.
 func (c *Circuit) instantBound(e *ir.Expr, from sq.Type, t rel.Term) sq.SQL {
 	// Months differ in length, and outside UTC so do days.
@@ -109,10 +124,11 @@ func (c *Circuit) instantBound(e *ir.Expr, from sq.Type, t rel.Term) sq.SQL {
 	case e.Tag == ir.Cast && to == sq.TimestampTZ:
 		return localBound(t)
 	case e.Tag == ir.Cast && to == sq.Date && upper:
-		margin += " + to_days(1)"
+		margin += " + to_days(1) - " + tick
 	case e.Tag == ir.Trunc && upper:
+		key = sq.F("date_trunc(%s, %s)", constantOf(e), key)
 		// TRY_CAST gives NULL for an abbreviation that only date_trunc knows.
-		margin += sq.F(" + TRY_CAST('1 ' || %s AS INTERVAL)", constantOf(e))
+		margin += sq.F(" + TRY_CAST('1 ' || %s AS INTERVAL) - "+tick, constantOf(e))
 	case e.Tag == ir.Plus || e.Tag == ir.Minus:
 		if !constant(e).Interval {
 			return "NULL"

@@ -60,7 +60,7 @@ func (s *Shard) slices(key ir.ID, of sq.Type) []slice {
 	}
 	if s.Number < len(s.Bounds) {
 		next := sq.Cast(sq.String(s.Bounds[s.Number]), of)
-		within.bound(key, ir.LessEqual, next)
+		within.bound(key, ir.LessEqual, below(next, of))
 		conditions = append(conditions, key.SQL()+" < "+next)
 	}
 	if within.condition = sq.And(conditions...); s.Number > 0 {

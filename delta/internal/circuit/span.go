@@ -26,7 +26,7 @@ func (c *Circuit) span() (within sq.SQL, p rel.Probe) {
 	from, to := sq.Cast(sq.String(s.From), c.Plan.Type(id)), sq.Cast(sq.String(s.To), c.Plan.Type(id))
 	var k rel.KeyTable
 	k.Add(id, ir.GreaterEqual, from)
-	k.Add(id, ir.LessEqual, to)
+	k.Add(id, ir.LessEqual, below(to, c.Plan.Type(id)))
 	return sq.F("coalesce(%s >= %s AND %s < %s, FALSE)", id.SQL(), from, id.SQL(), to), c.Finish(k)
 }
 

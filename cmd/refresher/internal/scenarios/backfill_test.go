@@ -8,6 +8,7 @@ import (
 
 	"github.com/refresher/refresher/cmd/refresher/internal/backfill"
 	"github.com/refresher/refresher/cmd/refresher/internal/refresh"
+	"github.com/refresher/refresher/cmd/refresher/internal/runner"
 	"github.com/refresher/refresher/internal/store"
 	"github.com/refresher/refresher/lake"
 )
@@ -204,13 +205,21 @@ func TestShardsSplitTheChunks(t *testing.T) {
 	w.wantTotals("m.daily", "10, 20, 30, 40, 50")
 }
 
+// Each of 20 days has 1,000 rows, some in its first microsecond and some in its last.
 func TestBackfillReadsOnlyItsRange(t *testing.T) {
 	w := newWorld(t)
-	w.layouts["s.sales"] = lake.Layout{PartitionBy: []string{"day"}}
-	w.set("s.sales", "select date '2025-01-01' + (range % 20)::integer as day, range as amount from range(20000)")
-	w.define("m.daily", "select day, sum(amount) as total from s.sales group by day")
-	w.run("initial")
-	if read := w.expect(w.backfill(t.Context(), days(3, 4)), "incremental")[0].RowsRead; read > 3000 {
-		t.Errorf("a day with 1,000 of the 20,000 rows took reading %d", read)
+	w.layouts["s.sales"] = lake.Layout{PartitionBy: []string{"d"}}
+	w.set("s.sales", `select date '2025-01-01' + (range % 20)::integer as d, range as amount,
+		d + to_microseconds((range % 3 > 0)::integer * 86399999999) as local, local::timestamptz as zoned from range(20000)`)
+	for _, day := range []string{
+		"d", "local", "zoned", "local::date", "zoned::date", "date_trunc('day', local)::date", "date_trunc('day', zoned)",
+	} {
+		w.define("m.daily", "select "+day+" as day, sum(amount) as total from s.sales group by all")
+		w.try(t.Context(), runner.Options{})
+		report := w.expect(w.backfill(t.Context(), days(3, 4)), "incremental")[0]
+		w.wantChange(report, 0, 0, "backfill")
+		if report.RowsRead < 1000 || report.RowsRead > 1100 {
+			t.Errorf("a day of %s took reading %d rows", day, report.RowsRead)
+		}
 	}
 }

@@ -462,6 +462,19 @@ func TestChunkThatLosesToItsTwinRepeatsNoRow(t *testing.T) {
 	w.wantTotals("m.daily", "2000, 1000, 2000, 1000")
 }
 
+func TestProcessesGetEqualNumbersOfShards(t *testing.T) {
+	for _, c := range []struct {
+		rows                 int64
+		processes, few, many int
+	}{
+		{25e6, 8, 8, 8}, {1e9, 2, 8, 64}, {50e9, 100, 400, 500}, {50e9, 300, 300, 300}, {50e9, 600, 512, 512},
+	} {
+		if few, many := (shards.Limits{}).WithDefaults().Shards(c.rows, c.processes); few != c.few || many != c.many {
+			t.Errorf("%+v: got %d and %d", c, few, many)
+		}
+	}
+}
+
 // The pods of a Job may start minutes apart.
 func TestFirstProcessLeavesShardsForLateOnes(t *testing.T) {
 	w := newWorld(t)
