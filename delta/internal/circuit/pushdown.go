@@ -119,16 +119,18 @@ func (c *Circuit) instantBound(e *ir.Expr, from sq.Type, t rel.Term) sq.SQL {
 	if from == sq.TimestampTZ && c.Plan.TimeZone != "UTC" {
 		margin = "to_hours(25)"
 	}
+	// A period ends a tick before the next. That is a step of its own, since a zone adds an interval's months last.
+	var back sq.SQL
 	key := t.Key
 	switch to, upper := c.Plan.Type(t.Col), t.Op == ir.LessEqual; {
 	case e.Tag == ir.Cast && to == sq.TimestampTZ:
 		return localBound(t)
 	case e.Tag == ir.Cast && to == sq.Date && upper:
-		margin += " + to_days(1) - " + tick
+		margin, back = margin+" + to_days(1)", " - "+tick
 	case e.Tag == ir.Trunc && upper:
-		key = sq.F("date_trunc(%s, %s)", constantOf(e), key)
+		key, back = sq.F("date_trunc(%s, %s)", constantOf(e), key), " - "+tick
 		// TRY_CAST gives NULL for an abbreviation that only date_trunc knows.
-		margin += sq.F(" + TRY_CAST('1 ' || %s AS INTERVAL) - "+tick, constantOf(e))
+		margin += sq.F(" + TRY_CAST('1 ' || %s AS INTERVAL)", constantOf(e))
 	case e.Tag == ir.Plus || e.Tag == ir.Minus:
 		if !constant(e).Interval {
 			return "NULL"
@@ -137,7 +139,8 @@ func (c *Circuit) instantBound(e *ir.Expr, from sq.Type, t rel.Term) sq.SQL {
 		noMonths := sq.F("date_part('year', %s) = 0 AND date_part('month', %s) = 0", constantOf(e), constantOf(e))
 		margin += sq.F(" + to_days(CASE WHEN %s THEN 0 ELSE 5 END)", noMonths)
 	}
-	return sq.F("TRY(%s %s (%s))", key, map[ir.Tag]sq.SQL{ir.GreaterEqual: "-", ir.LessEqual: "+"}[t.Op], margin)
+	sign := map[ir.Tag]sq.SQL{ir.GreaterEqual: "-", ir.LessEqual: "+"}[t.Op]
+	return sq.F("TRY(%s %s (%s)%s)", key, sign, margin, back)
 }
 
 // localBound is an instant as a local time. Near a change of the zone's offset,

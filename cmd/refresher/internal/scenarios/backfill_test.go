@@ -223,3 +223,16 @@ func TestBackfillReadsOnlyItsRange(t *testing.T) {
 		}
 	}
 }
+
+// March is longer than the month before it.
+func TestBackfillOfAMonthKeepsItsLastMicrosecond(t *testing.T) {
+	w := newWorld(t)
+	w.layouts["s.sales"] = lake.Layout{PartitionBy: []string{"day(zoned)"}}
+	w.set("s.sales", `select unnest(['2025-03-01', '2025-03-31 23:59:59.999999', '2025-04-01']::timestamptz[]) as zoned`)
+	w.define("m.daily", "select date_trunc('month', zoned) as day, count(*) as total from s.sales group by all")
+	w.run("initial")
+	march := whole("m.daily")
+	march.Column, march.From, march.To = "day", "2025-03-01", "2025-04-01"
+	w.wantChange(w.expect(w.backfill(t.Context(), march), "incremental")[0], 0, 0, "backfill")
+	w.wantTotals("m.daily", "2, 1")
+}
