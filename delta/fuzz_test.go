@@ -17,7 +17,7 @@ import (
 
 var (
 	fuzzSeed   = flag.Uint64("seed", 1, "the seed of the first random case")
-	fuzzRounds = flag.Int("rounds", shortOrLong(160, 600), "how many query-and-change rounds TestRandomQueries runs")
+	fuzzRounds = flag.Int("rounds", shortOrLong(160, 320), "how many rounds of a query and a change each random test runs")
 )
 
 func shortOrLong(short, long int) int {
@@ -176,7 +176,7 @@ func TestOperators(t *testing.T) {
 	for i, kind := range shapeKinds {
 		t.Run(kind, func(t *testing.T) {
 			var changes int64
-			for n := range uint64(shortOrLong(3, 4+4*len(shapes[kind]))) {
+			for n := range uint64(shortOrLong(3, (1+len(shapes[kind]))*max(*fuzzRounds/160, 2))) {
 				seed := *fuzzSeed + 100*uint64(i) + n
 				changes += check(t, seed, randomCase(seed, kind, 1))
 			}

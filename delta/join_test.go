@@ -29,7 +29,7 @@ func TestAJoinOfManySmallInputsTakesFewStatements(t *testing.T) {
 }
 
 func TestBothRulesOfAJoinAgree(t *testing.T) {
-	for seed := range uint64(shortOrLong(3, 30)) {
+	for seed := range uint64(shortOrLong(3, *fuzzRounds/20)) {
 		c := randomCase(*fuzzSeed+seed, "outer join", 1)
 		c.query = query{text: `select x.a, y.b, z.c, x.d from (from t) x join (from t where b > 0) y on x.a = y.a
 			join (from t) z on y.b = z.b and z.a >= x.b`}

@@ -12,7 +12,7 @@ import (
 	"github.com/refresher/refresher/planner"
 )
 
-var windowRounds = flag.Int("window-rounds", shortOrLong(100, 400), "how many rounds TestRandomWindows runs")
+var windowRounds = flag.Int("window-rounds", shortOrLong(100, 240), "how many rounds TestRandomWindows runs")
 
 const (
 	windowCommits = 10

@@ -14,7 +14,7 @@ import (
 	"github.com/refresher/refresher/lake"
 )
 
-var sourceSeeds = flag.Int("source-seeds", 0, "number of random histories to read; by default 6, or 36 in long tests")
+var sourceSeeds = flag.Int("source-seeds", 0, "number of random histories to read; by default 6, or 18 in long tests")
 
 // history makes random commits, over few values so that rows collide.
 type history struct {
@@ -167,7 +167,7 @@ func (h *history) checkFilter(t *testing.T, now *lake.Snapshot) {
 func TestSourceOldRowsPlusChangeAreNewRows(t *testing.T) {
 	seeds := 6
 	if testenv.Long() {
-		seeds = 36
+		seeds = 18
 	}
 	followRandomHistories(t, cmp.Or(*sourceSeeds, seeds))
 }

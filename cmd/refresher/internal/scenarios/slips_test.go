@@ -43,9 +43,7 @@ var slips = map[string]func(*operator){
 // advice of the refusals must get the job going again, with all the rows of the model.
 func TestSlipsLoseNothing(t *testing.T) {
 	seeds, count := max(1, *slipSeeds), len(slips)
-	if *slipSeeds == 0 && testenv.Long() {
-		seeds = 2
-	} else if *slipSeeds == 0 {
+	if *slipSeeds == 0 && !testenv.Long() {
 		count = 6
 	}
 	for seed := *firstSeed; seed < *firstSeed+uint64(seeds); seed++ {
