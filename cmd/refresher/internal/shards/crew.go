@@ -27,7 +27,7 @@ type Limits struct {
 func (l Limits) WithDefaults() Limits {
 	return Limits{
 		SplitRows: cmp.Or(l.SplitRows, 1_000_000), LeastRows: cmp.Or(l.LeastRows, 100_000),
-		MostRows: cmp.Or(l.MostRows, 16_000_000), ExchangeShards: cmp.Or(l.ExchangeShards, 16),
+		MostRows: cmp.Or(l.MostRows, 16_000_000), ExchangeShards: cmp.Or(l.ExchangeShards, 32),
 		Lease: cmp.Or(l.Lease, 15*time.Second),
 	}
 }
