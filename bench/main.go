@@ -54,7 +54,7 @@ func dispatch(ctx context.Context, args []string) error {
 }
 
 func parse(args []string) (*options, error) {
-	o := &options{only: workloadNames(), pods: []int{1, 2, 8, 32}}
+	o := &options{only: workloadNames(), pods: []int{1, 2, 8}}
 	list := func(into *[]string) func(string) error {
 		return func(text string) error { *into = strings.Split(text, ","); return nil }
 	}
@@ -65,7 +65,7 @@ func parse(args []string) (*options, error) {
 		"the last `N` rounds are also recomputed by the peer, and checked; 0 reports only peak memory")
 	flags.Func("only", "a comma-separated `list` of workloads: "+strings.Join(o.only, ", "), list(&o.only))
 	flags.Func("tables", "a comma-separated `list` of the dynamic tables to keep, such as q03,q09", list(&o.tables))
-	flags.Func("pods", "a comma-separated `list` of the numbers of pods to compare with one (default 2,8,32)",
+	flags.Func("pods", "a comma-separated `list` of the numbers of pods to compare with one (default 2,8)",
 		func(text string) error { return json.Unmarshal([]byte("[1,"+text+"]"), &o.pods) })
 	flags.StringVar(&o.store,
 		"store", onFolder, "where the lake is: "+strings.Join(stores, ", ")+"; S3 needs minio on PATH")
