@@ -375,7 +375,9 @@ func TestProcessThatComesAfterTheCommitWarnsOfNothing(t *testing.T) {
 	var log strings.Builder
 	var second sync.WaitGroup
 	reading, committed := make(chan struct{}), make(chan struct{})
-	readsOutcome := func(call store.Call) bool { return call.Op == "read" && strings.HasSuffix(call.Location, ".done") }
+	readsOutcome := func(call store.Call) bool {
+		return call.Op == "read" && strings.Contains(call.Location, "/_splits/") && strings.HasSuffix(call.Location, ".done")
+	}
 	w.expect(w.try(before(t.Context(), commits, func() {
 		p := w.open()
 		p.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
