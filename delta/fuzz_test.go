@@ -17,7 +17,7 @@ import (
 
 var (
 	fuzzSeed   = flag.Uint64("seed", 1, "the seed of the first random case")
-	fuzzRounds = flag.Int("rounds", shortOrLong(160, 320), "how many rounds of a query and a change each random test runs")
+	fuzzRounds = flag.Int("rounds", shortOrLong(160, 320), "how many rounds of a query and a change the tests of random queries run")
 )
 
 func shortOrLong(short, long int) int {
